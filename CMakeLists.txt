@@ -26,6 +26,7 @@ endfunction()
 
 function(gda_library target)
   add_library(${target} OBJECT ${ARGN})
+  target_include_directories(${target} PRIVATE ${core})
   # Without -ffp-contract=fast, ISO C forms no fused multiply-adds.
   gda_options(${target} ${optimisation} -ffp-contract=fast -fno-math-errno)
   gda_options(${target} -Wall -Wextra -Wshadow -Wno-psabi)
@@ -55,7 +56,7 @@ else()
   set(optimisation -O3)
 endif()
 
-file(GLOB driver_sources CONFIGURE_DEPENDS ${core}/*.c)
+file(GLOB driver_sources CONFIGURE_DEPENDS ${core}/*.c ${core}/runtime/*.c ${core}/fit/*.c ${core}/score/*.c)
 gda_library(drivers ${driver_sources})
 gda_kernels(baseline)
 
@@ -69,10 +70,10 @@ endif()
 
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT} NumPy)
 
-file(GLOB binding_sources CONFIGURE_DEPENDS ${core}/*.pyx ${core}/*.pxd ${core}/*.pxi)
+file(GLOB binding_sources CONFIGURE_DEPENDS ${core}/bindings/*)
 add_custom_command(
   OUTPUT _core.c
-  COMMAND Python::Interpreter -m cython -3 --module-name gda._core ${core}/_core.pyx -o _core.c
+  COMMAND Python::Interpreter -m cython -3 --module-name gda._core ${core}/bindings/_core.pyx -o _core.c
   DEPENDS ${binding_sources}
   VERBATIM)
 

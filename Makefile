@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := pyproject.toml CMakeLists.txt $(shell find src -type f -not -name '*.pyc' -not -name '*.so')
-C_SOURCES := $(wildcard src/_core/*.[ch] src/_core/kernels/*.[ch])
+C_SOURCES := $(shell find src/_core -name '*.[ch]')
 # Where these are set they hold OpenBLAS to an old kernel, which would flatter gda.
 BEST_BLAS := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE
 
@@ -24,7 +24,7 @@ lint: .venv/test .venv/lint
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	PATH="$(BIN):$$PATH" cython-lint src/_core/*.pyx src/_core/*.pxd src/_core/*.pxi
+	PATH="$(BIN):$$PATH" cython-lint src/_core/bindings/*
 	$(BIN)/clang-format --dry-run --Werror $(C_SOURCES)
 
 docs: .venv/docs

@@ -16,7 +16,7 @@ import time
 
 import pytest
 
-import gda.config
+import gda._base.dispatch
 from harness.machine import Machine, blas_kernel, measure_machine
 from harness.race import Race
 from harness.report import markdown_table
@@ -44,7 +44,7 @@ def pytest_configure(config):
 
 
 def pytest_report_header():
-    ours = gda.config.get_config()
+    ours = gda._base.dispatch.get_config()
     lines = [f"gda: {ours['kernel']} kernels, {ours['threads']} threads; peers: {blas_kernel()}"]
     return lines + [
         f"WARNING: {name} is set, which can slow the peers; `make bench` unsets it"

@@ -12,7 +12,7 @@ import pytest
 from numpy._core._multiarray_umath import __cpu_dispatch__, __cpu_features__
 
 from gda import _core
-from gda.config import get_config
+from gda._base.dispatch import get_config
 from harness.cells import METHODS, SCOREBOARD, cell_name, contest_of, scored_part
 from harness.data import DTYPES
 from harness.machine import blas_kernel

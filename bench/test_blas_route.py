@@ -1,6 +1,6 @@
 """gda's own kernels beside its BLAS route (`GDA_KERNEL=blas`): the evidence for the default.
 
-Where the ratio is under 1, `gda.config` should choose BLAS.
+Where the ratio is under 1, `gda._base.dispatch` should choose BLAS.
 """
 
 from contextlib import contextmanager

@@ -20,7 +20,7 @@ KINDS = pytest.mark.parametrize("kind", ["LDA", "QDA"])
 @pytest.fixture(scope="module")
 def clusters(pytestconfig):
     with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(pytestconfig.rootpath / "tests")
+        patch.syspath_prepend(pytestconfig.rootpath / "tests" / "support")
         return importlib.import_module("clusters")
 
 

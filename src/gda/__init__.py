@@ -7,12 +7,12 @@ interface. Importing gda loads NumPy alone: estimators and adapters load on firs
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from gda.config import VERSION as __version__
-from gda.config import show_config
+from gda._base.dispatch import VERSION as __version__
+from gda._base.dispatch import show_config
 from gda.errors import SingularCovarianceWarning
+from gda.loading import load
 from gda.model import Model
 from gda.moments import Moments
-from gda.storage import load
 
 if TYPE_CHECKING:
     from gda.estimators.background import Background

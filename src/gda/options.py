@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from gda import checks
-from gda.aliases import Array, Floats, Mask
+from gda._base import checks
+from gda._base.machine import check_threads
+from gda._base.typing import Array, Floats, Mask
 from gda.errors import listing
-from gda.machine import check_threads
 from gda.moments import Moments, ScatterKind
 
 Kind = Literal["lda", "qda", "nb"]

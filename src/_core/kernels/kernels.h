@@ -3,7 +3,7 @@
 #ifndef GDA_KERNELS_H
 #define GDA_KERNELS_H
 
-#include "../lookahead.h"
+#include "runtime/lookahead.h"
 
 enum { GDA_SUMMARY_SIZE = 6, GDA_ROW_PAD = GDA_LINE / sizeof(float) };
 

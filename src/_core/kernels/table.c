@@ -1,9 +1,9 @@
 // The only translation unit of the kernels. The build compiles it once for each instruction set
 // (GDA_TARGET) and precision (GDA_BITS), and each time it exports only these tables.
-#include "dots.h"
-#include "linear.h"
-#include "quadratic.h"
-#include "reduce.h"
+#include "kernels/score/dots.h"
+#include "kernels/score/linear.h"
+#include "kernels/score/quadratic.h"
+#include "kernels/score/reduce.h"
 
 const gda_score_kernels PASTE(GDA_TARGET, _score, GDA_BITS) = {
     .size = sizeof(real),
@@ -25,10 +25,10 @@ const gda_score_kernels PASTE(GDA_TARGET, _score, GDA_BITS) = {
 };
 
 #if GDA_BITS == 64
-#include "cholesky.h"
-#include "gather.h"
-#include "scatter.h"
-#include "sieve.h"
+#include "kernels/fit/cholesky.h"
+#include "kernels/fit/gather.h"
+#include "kernels/fit/scatter.h"
+#include "kernels/fit/sieve.h"
 
 const gda_fit_kernels PASTE(GDA_TARGET, _fit, GDA_BITS) = {
     .lanes = LANES,

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import gda
+from gda._base.machine import resolve_threads
 from gda.cli import models, results
 from gda.cli.report import counted, progress_bar
 from gda.cli.results import Result
 from gda.errors import require
-from gda.machine import resolve_threads
 from gda.options import Options
 from gda.saving.atomic import replacing
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
+from gda._base.dispatch import VERSION
 from gda.cli import values
-from gda.config import VERSION
 
 # For each subcommand: its job, its usage and examples.
 _COMMANDS = {

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from gda.deployable import Deployable
+from gda.deployment.models import Deployable
 from gda.discriminative.linear import LinearModel
 from gda.errors import listing, warn
 from gda.fitting import check_complete, check_streamable, fit_model
+from gda.loading import load
 from gda.model import Model
 from gda.moments import Moments
 from gda.options import Options
-from gda.storage import load
 
 _ONLY_FOR = {
     "shrinkage": ("lda", "qda"),

@@ -8,9 +8,9 @@ from gda.cli.report import counted
 from gda.detectors.background import BackgroundModel
 from gda.discriminative.linear import LinearModel
 from gda.errors import listing, require
+from gda.loading import Saved
 from gda.model import Model
 from gda.moments import Moments
-from gda.storage import Saved
 
 if TYPE_CHECKING:
     from gda.io import Evaluation

@@ -3,7 +3,7 @@
 import numpy as np
 from dask.base import is_dask_collection
 
-from gda.aliases import Data
+from gda._base.typing import Data
 
 
 def is_frame(data: Data) -> bool:

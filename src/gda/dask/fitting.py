@@ -8,10 +8,10 @@ import numpy as np
 from dask.base import compute, is_dask_collection
 from dask.delayed import delayed
 
-from gda import partitions
-from gda.aliases import Array, Data
+from gda._base.typing import Array, Data
 from gda.dask.containers import is_frame, whole_rows
-from gda.deployable import streaming_options
+from gda.deployment import partitions
+from gda.deployment.models import streaming_options
 from gda.errors import listing
 from gda.moments import Moments
 from gda.options import Options

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from dask.delayed import delayed
 
-from gda import partitions
-from gda.aliases import Array, Data
+from gda._base.typing import Array, Data
 from gda.dask.containers import is_frame, whole_rows
-from gda.deployable import Deployable, as_model, result_columns
+from gda.deployment import partitions
+from gda.deployment.models import Deployable, as_model, result_columns
 from gda.inputs import as_table
 
 

@@ -9,14 +9,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gda import checks
-from gda.aliases import Array, Data, Floats
+from gda._base import checks
+from gda._base.locks import cached_property
+from gda._base.typing import Array, Data, Floats
 from gda.errors import SingularCovarianceWarning, warn
 from gda.estimation.pooling import degrees_of_freedom
 from gda.fitting import check_has_weight, fit_model
 from gda.gaussians import Gaussians
 from gda.inputs import as_table
-from gda.locks import cached_property
 from gda.moments import Moments
 from gda.options import Options
 from gda.saving import archive

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from gda import checks
-from gda.aliases import Data, Floats
+from gda._base import checks
+from gda._base.machine import check_memory
+from gda._base.typing import Data, Floats
 from gda.detectors.background import known_moments
-from gda.factor import factorise
-from gda.machine import check_memory
+from gda.gaussians.cholesky import factorise
 from gda.moments import Moments
 
 # The window's covariance, its scatter, its factor and their working copies.

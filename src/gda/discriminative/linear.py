@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gda.aliases import Array, Floats
+from gda._base.locks import cached_property
+from gda._base.machine import check_threads
+from gda._base.typing import Array, Floats
 from gda.inputs import Schema
-from gda.locks import cached_property
-from gda.machine import check_threads
 from gda.saving import archive
 from gda.scoring.methods import ClassifierMethods
 from gda.scoring.plan import Formula

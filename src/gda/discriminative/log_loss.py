@@ -8,13 +8,13 @@ import numpy as np
 from scipy.linalg.blas import dgemm
 from scipy.sparse import csr_array, diags, issparse
 
-from gda.aliases import Data, Floats, Mask
+from gda._base.typing import Data, Floats, Mask
 from gda.discriminative.linear import LinearModel
 from gda.estimation.columns import screen_columns
-from gda.factor import factorise, reciprocal
 from gda.fitting import check_has_weight
+from gda.gaussians.cholesky import factorise, reciprocal
 from gda.inputs import Labels, as_table, as_weights, take_rows
-from gda.inputs.rows import is_sparse
+from gda.inputs.features import is_sparse
 from gda.moments import Moments, ScatterKind
 from gda.scoring.plan import Formula
 from gda.scoring.task import Task

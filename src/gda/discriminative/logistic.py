@@ -10,12 +10,12 @@ import numpy as np
 from scipy.linalg import norm, qr
 from scipy.optimize import minimize
 
-from gda import checks
-from gda.aliases import Data, Floats
+from gda._base import checks
+from gda._base.machine import check_memory
+from gda._base.typing import Data, Floats
 from gda.discriminative.linear import LinearModel
 from gda.discriminative.log_loss import LogLoss, Point, product
 from gda.inputs import as_labels, as_table
-from gda.machine import check_memory
 
 # The most parameters whose whole Hessian is worth factoring.
 _MOST_COUPLED = 2048

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gda.aliases import Floats, Indices, Mask
-from gda.factor import RANK_TOLERANCE
+from gda._base.typing import Floats, Indices, Mask
+from gda.gaussians.cholesky import RANK_TOLERANCE
 
 #: The least variance of a separating column, as a share of its variance across class means,
 #: and the least shrinkage of a singular covariance.

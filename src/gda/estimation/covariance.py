@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gda.aliases import Floats
+from gda._base.typing import Floats
 from gda.errors import SingularCovarianceWarning, warn
 from gda.estimation.columns import FLOOR, Columns
 from gda.estimation.diagnosis import shrinkage_used, why_singular
@@ -17,7 +17,7 @@ from gda.estimation.fourth_powers import FourthPowers
 from gda.estimation.pooling import TINY
 from gda.estimation.shrinkage import Target
 from gda.estimation.textbook import Textbook
-from gda.factor import Factors, diagonals, factorise
+from gda.gaussians.cholesky import Factors, diagonals, factorise
 from gda.moments import Moments
 from gda.options import Options
 

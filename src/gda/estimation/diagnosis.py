@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gda.aliases import Floats, Mask
+from gda._base.typing import Floats, Mask
 from gda.errors import listing
 from gda.estimation.textbook import Textbook
-from gda.factor import regress
+from gda.gaussians.cholesky import regress
 
 
 def why_singular(textbook: Textbook, singular: Mask) -> str:

@@ -5,10 +5,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from gda.aliases import Data, Floats
-from gda.forgetting import row_weights
+from gda._base.typing import Data, Floats
 from gda.inputs import Table, as_labels, as_weights
 from gda.moments import Moments
+from gda.moments.forgetting import row_weights
 
 #: `sum_fourth_powers` of the training rows, as a function of the whitener alone.
 FourthPowers: TypeAlias = Callable[[Floats], Floats]

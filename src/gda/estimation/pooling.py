@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gda.aliases import Floats, Mask
+from gda._base.typing import Floats, Mask
 
 TINY = float(np.finfo(np.float64).tiny)
 # A smaller difference of two sums of weights is mostly their rounding.

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gda.aliases import Floats, Indices
+from gda._base.typing import Floats, Indices
 from gda.estimation.columns import FLOOR, Columns
-from gda.factor import RANK_TOLERANCE, Regression, reciprocal, regress
+from gda.gaussians.cholesky import RANK_TOLERANCE, Regression, reciprocal, regress
 
 # What the rounding of its sums leaves uncertain in a variance of 1.
 _SUMMING_NOISE = 1e-15

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from gda.aliases import Floats
+from gda._base.typing import Floats
 from gda.estimation.columns import Columns
-from gda.factor import diagonals, factorise, reciprocal
+from gda.gaussians.cholesky import diagonals, factorise, reciprocal
 
 
 class Target:

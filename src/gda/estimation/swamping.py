@@ -6,12 +6,12 @@ then those of columns that copy each other. Only the rows themselves can tell th
 
 import numpy as np
 
-from gda.aliases import Data, Floats, Indices
+from gda._base.typing import Data, Floats, Indices
 from gda.errors import SingularCovarianceWarning, listing, warn
-from gda.forgetting import row_weights
 from gda.gaussians import Gaussians
 from gda.inputs import Table, as_weights
 from gda.moments import Moments
+from gda.moments.forgetting import row_weights
 
 _SAMPLED_ROWS = 256
 _MOST_COLUMNS = 32

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from gda.aliases import Floats, Indices, Mask
+from gda._base.typing import Floats, Indices, Mask
 from gda.errors import listing
 from gda.estimation.columns import Columns, out_of_range, screen_columns
 from gda.estimation.pooling import SHARED, TINY, Pooling, degrees_of_freedom
 from gda.estimation.redundancy import drop_redundant
-from gda.factor import RANK_TOLERANCE, Factors, diagonals, factorise, reciprocal
+from gda.gaussians.cholesky import RANK_TOLERANCE, Factors, diagonals, factorise, reciprocal
 from gda.moments import Moments
 from gda.options import Options
 

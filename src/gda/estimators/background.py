@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any, Self
 
-from gda.aliases import Array, Data, Floats
-from gda.checks import check_not_negative
+from gda._base.checks import check_not_negative
+from gda._base.typing import Array, Data, Floats
 from gda.detectors.background import BackgroundModel, add_rows
 from gda.detectors.feature_maps import window_moments
 from gda.estimators.fitted import Estimator, Transformer

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 
 from sklearn.base import ClassifierMixin
 
-from gda.aliases import Array, Data, Floats
+from gda._base.typing import Array, Data, Floats
 from gda.estimators.fitted import Estimator
 from gda.fitting import Training
 from gda.inputs import Schema

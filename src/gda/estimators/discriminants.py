@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gda.aliases import Array, Data, Floats
+from gda._base.typing import Array, Data, Floats
 from gda.discriminative.linear import decision_rows
 from gda.estimators.base import GaussianClassifier
 from gda.estimators.fitted import Transformer

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metadata_routing import UNUSED
 
-from gda.aliases import Array
+from gda._base.typing import Array
 from gda.inputs import Schema
 
 Outcome = TypeVar("Outcome")

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 
-from gda.aliases import Array, Data, Floats
+from gda._base.typing import Array, Data, Floats
 from gda.discriminative.linear import LinearModel
 from gda.discriminative.logistic import Solution, fit_logistic
 from gda.errors import warn

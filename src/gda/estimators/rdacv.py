@@ -9,11 +9,11 @@ from typing import Any, Self
 import numpy as np
 from sklearn.model_selection import check_cv
 
-from gda.aliases import Data, Floats
-from gda.checks import check_choice, check_count
-from gda.cross_validation import MOST_MERGED_FOLDS, Rows, Split, score_grid
+from gda._base.checks import check_choice, check_count
+from gda._base.typing import Data, Floats
 from gda.estimators.base import GaussianEstimator
 from gda.fitting import Training, check_complete, check_has_weight, check_streamable
+from gda.fitting.grid_search import MOST_MERGED_FOLDS, Rows, Split, score_grid
 from gda.inputs import as_labels, as_table, as_weights
 from gda.options import Options
 

@@ -5,9 +5,9 @@ sparse rows) are converted a few megabytes at a time. The `from_*` modules each 
 and are imported when one of its objects first arrives.
 """
 
+from gda.inputs.features import as_table
 from gda.inputs.labels import Labels
-from gda.inputs.names import Schema
-from gda.inputs.rows import as_table
+from gda.inputs.schema import Schema
 from gda.inputs.table import Block, Table, take_rows
 from gda.inputs.targets import as_labels
 from gda.inputs.weights import as_weights

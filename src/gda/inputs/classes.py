@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from gda.aliases import Array, Mask
+from gda._base.typing import Array, Mask
 from gda.inputs.values import is_missing, is_real
 
 MISSING = "the label is missing (y contains NaN, None or null); drop the row or label it"

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from gda.aliases import Array
+from gda._base.typing import Array
 from gda.inputs.table import Block, Table, check_shape, rows_per_copy
 from gda.inputs.values import check_dtype, is_readable, to_numbers
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gda import _core
-from gda.aliases import Array, Data, Indices, Mask
+from gda._base.typing import Array, Data, Indices, Mask
 from gda.errors import BadValueError
 from gda.inputs.classes import MISSING, check_alike, find_unfit, problem_with, unify
 

@@ -5,9 +5,9 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from gda.aliases import Array, Floats, Indices
+from gda._base.typing import Array, Floats, Indices
 from gda.errors import BadValueError
-from gda.inputs.names import Schema
+from gda.inputs.schema import Schema
 
 #: A 2-D array with any strides, or a list of columns, of numbers that the core reads.
 Block: TypeAlias = Array | list[Array]

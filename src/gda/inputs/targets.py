@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from gda.aliases import Data
+from gda._base.typing import Data
 from gda.errors import warn
-from gda.inputs.adapters import adapter_for
 from gda.inputs.classes import natural_array
+from gda.inputs.containers.adapters import adapter_for
+from gda.inputs.features import is_sparse
 from gda.inputs.labels import Labels, number, refuse_missing
-from gda.inputs.rows import is_sparse
 
 
 def as_labels(y: Data, n_rows: int | None) -> Labels:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gda.aliases import Array, Floats
+from gda._base.typing import Array, Floats
 from gda.errors import BadValueError
 
 _NOT_NUMBERS = (str, bytes, date, time, timedelta, np.datetime64, np.timedelta64, numbers.Complex)

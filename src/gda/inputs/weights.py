@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gda.aliases import Array, Data, Floats
+from gda._base.typing import Array, Data, Floats
 from gda.errors import BadValueError
-from gda.inputs.adapters import adapter_for
 from gda.inputs.columns import Column, array_column
+from gda.inputs.containers.adapters import adapter_for
 
 _NAME = "sample_weight"
 

@@ -9,8 +9,8 @@ from typing import Any
 import pyarrow as pa
 
 from gda.errors import BadValueError
-from gda.inputs.from_arrow import is_number_type, stored_type
-from gda.inputs.lists import stack_lists
+from gda.inputs.containers.from_arrow import is_number_type, stored_type
+from gda.inputs.containers.lists import stack_lists
 from gda.io.tables import (
     Batch,
     Readers,

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gda.aliases import Array, Floats
+from gda._base.typing import Array, Floats
 from gda.errors import listing
 from gda.inputs import as_labels, as_weights
 from gda.inputs.weights import check_weights

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from typing import Any, TypeVar
 
-from gda.deployable import streaming_options
+from gda.deployment.models import streaming_options
 from gda.errors import warn
 from gda.fitting import check_complete
 from gda.io.csv import CsvOptions

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
+from gda._base.machine import resolve_threads
 from gda.io.pipeline import Stream, one_by_one, read_ahead
 from gda.io.rows import Rows, ScannedColumns
 from gda.io.selection import Features
@@ -17,7 +18,6 @@ from gda.io.tables import (
     ColumnOrFile,
     Readers,
 )
-from gda.machine import resolve_threads
 
 #: Called after each batch with the rows so far, and the share of the files read.
 Progress: TypeAlias = Callable[[int, float], None]

@@ -10,8 +10,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from gda.aliases import Array
-from gda.deployable import as_model, result_columns
+from gda._base.typing import Array
+from gda.deployment.models import as_model, result_columns
 from gda.inputs import Table, as_labels
 from gda.io.csv import CsvOptions
 from gda.io.formats import format_of
@@ -22,9 +22,9 @@ from gda.io.selection import Features, as_columns
 from gda.io.sources import Parts, PathLike, Source, refuse_to_overwrite
 from gda.io.tables import Column, quote
 from gda.io.writers import writer
+from gda.loading import load
 from gda.saving.atomic import replacing
 from gda.scoring.scorer import PREDICT, PROBA
-from gda.storage import load
 
 
 def predict(

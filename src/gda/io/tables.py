@@ -14,8 +14,8 @@ from typing import Any, NamedTuple, TypeAlias
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from gda._base.locks import cached_property
 from gda.errors import listing
-from gda.locks import cached_property
 
 #: A column's name, or its position from 0 (from the end, if negative).
 Column: TypeAlias = str | int

@@ -1,11 +1,11 @@
 """Leave-one-out probabilities without refitting: exact, or refused."""
 
-from gda.aliases import Array, Data, Floats
+from gda._base.typing import Array, Data, Floats
+from gda.gaussians.projection import most_directions
 from gda.leave_one_out.downdates import LeaveOneOut
 from gda.leave_one_out.refusals import check_options, check_training_rows
 from gda.moments import Moments
 from gda.options import Options
-from gda.projection import most_directions
 from gda.scoring.gaussian_scorer import GaussianScorer
 
 

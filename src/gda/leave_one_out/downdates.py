@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gda.aliases import Array, Data, Floats, Indices
+from gda._base.typing import Array, Data, Floats, Indices
 from gda.estimation.pooling import degrees_of_freedom
-from gda.factor import RANK_TOLERANCE, diagonals, factorise
 from gda.gaussians import Gaussians
+from gda.gaussians.cholesky import RANK_TOLERANCE, diagonals, factorise
 from gda.inputs import Table, as_labels, as_weights, take_rows
 from gda.inputs.table import rows_per_copy
 from gda.leave_one_out.refusals import refuse

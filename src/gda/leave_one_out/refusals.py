@@ -4,8 +4,8 @@ from typing import NoReturn
 
 import numpy as np
 
-from gda.aliases import Data, Floats
-from gda.factor import diagonals
+from gda._base.typing import Data, Floats
+from gda.gaussians.cholesky import diagonals
 from gda.inputs import Table
 from gda.moments import Moments
 from gda.options import Options

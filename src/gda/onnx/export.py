@@ -11,8 +11,8 @@ import numpy as np
 import onnx
 from numpy.typing import DTypeLike
 
-from gda.aliases import Array, Floats
-from gda.deployable import as_model
+from gda._base.typing import Array, Floats
+from gda.deployment.models import as_model
 from gda.errors import listing
 from gda.gaussians import Gaussians
 from gda.inputs.classes import exactly_as

@@ -7,8 +7,8 @@ import onnx
 from numpy.typing import DTypeLike
 from onnx import helper, numpy_helper
 
-from gda.aliases import Array
-from gda.config import VERSION
+from gda._base.dispatch import VERSION
+from gda._base.typing import Array
 
 # Old enough for every maintained runtime. IR version 8 is the one that came with it.
 _OPSET, _IR_VERSION = 17, 8

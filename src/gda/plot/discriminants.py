@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from gda.aliases import Data, Floats
-from gda.deployable import as_model
+from gda._base.typing import Data, Floats
+from gda.deployment.models import as_model
 from gda.model import Model
 from gda.plot import marks
 

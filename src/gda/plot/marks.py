@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Ellipse
 
-from gda.aliases import Array, Data, Floats, Indices
-from gda.checks import is_number
-from gda.deployable import Deployable
+from gda._base.checks import is_number
+from gda._base.typing import Array, Data, Floats, Indices
+from gda.deployment.models import Deployable
 from gda.inputs import Schema, Table, as_labels
 
 _MARKERS = "os^Dv"

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from gda import checks
-from gda.aliases import Data, Floats, Indices
-from gda.deployable import Deployable, as_model
+from gda._base import checks
+from gda._base.typing import Data, Floats, Indices
+from gda.deployment.models import Deployable, as_model
 from gda.discriminative.linear import LinearModel
 from gda.errors import listing
 from gda.inputs import Schema, Table, as_table

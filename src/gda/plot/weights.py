@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from gda import checks
-from gda.aliases import Floats
-from gda.deployable import as_model
+from gda._base import checks
+from gda._base.typing import Floats
+from gda.deployment.models import as_model
 from gda.discriminative.linear import LinearModel, decision_rows
 from gda.inputs import Schema
 from gda.plot import marks

@@ -12,7 +12,7 @@ from typing import IO, Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from gda.aliases import Array, Floats
+from gda._base.typing import Array, Floats
 from gda.inputs.classes import check_alike, find_unfit
 from gda.saving.atomic import replacing
 from gda.saving.tagged import from_tagged, to_tagged

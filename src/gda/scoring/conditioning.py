@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from gda.aliases import Floats
-from gda.factor import diagonals
+from gda._base.typing import Floats
 from gda.gaussians import Gaussians
+from gda.gaussians.cholesky import diagonals
 
 
 def variance_inflation(gaussians: Gaussians) -> Floats:

@@ -5,9 +5,9 @@ from typing import Literal
 import numpy as np
 
 from gda import _core
-from gda.aliases import Floats
+from gda._base.locks import cached_property
+from gda._base.typing import Floats
 from gda.gaussians import Gaussians
-from gda.locks import cached_property
 from gda.scoring.plan import Formula
 
 #: "posterior" is only right up to a constant for each row; "decision" is scikit-learn's choice

@@ -5,10 +5,10 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from gda.aliases import Array, Data, Floats, Indices, Mask
+from gda._base.locks import cached_property
+from gda._base.typing import Array, Data, Floats, Indices, Mask
 from gda.gaussians import Gaussians
 from gda.inputs import Schema, Table, as_table
-from gda.locks import cached_property
 from gda.scoring.formulas import Formulas
 from gda.scoring.marginals import Marginals
 from gda.scoring.neighbourhoods import INCOMPLETE, Neighbourhoods, most_local_tasks

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gda.aliases import Array, Indices
+from gda._base.typing import Array, Indices
 
 
 def split_by(keys: Array) -> list[Indices]:

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gda import _core
-from gda.aliases import Floats, Indices, Mask
-from gda.factor import diagonals
+from gda._base.locks import cached_property
+from gda._base.typing import Floats, Indices, Mask
 from gda.gaussians import Gaussians
-from gda.locks import cached_property
+from gda.gaussians.cholesky import diagonals
 from gda.scoring.conditioning import variance_inflation
 from gda.scoring.formulas import Scores
 

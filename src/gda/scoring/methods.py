@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from gda.aliases import Array, Data, Floats
-from gda.checks import check_count
+from gda._base.checks import check_count
+from gda._base.machine import resolve_threads
+from gda._base.typing import Array, Data, Floats
 from gda.errors import listing
-from gda.machine import resolve_threads
 from gda.scoring import scorer
 from gda.scoring.gaussian_scorer import GaussianScorer
 from gda.scoring.sampling import sample

@@ -10,7 +10,7 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from gda.aliases import Array, Floats, Indices
+from gda._base.typing import Array, Floats, Indices
 from gda.gaussians import Gaussians
 from gda.inputs import Table, take_rows
 from gda.inputs.table import rows_per_copy

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gda.aliases import Array, Floats, Indices, Mask
+from gda._base.typing import Array, Floats, Indices, Mask
 from gda.gaussians import Gaussians
 from gda.inputs.table import rows_per_copy
 from gda.scoring.grouping import batches, split_by

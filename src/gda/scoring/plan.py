@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gda import _core
-from gda.aliases import Floats
-from gda.config import scores_with_blas
-from gda.locks import cached_property
+from gda._base.dispatch import scores_with_blas
+from gda._base.locks import cached_property
+from gda._base.typing import Floats
 
 _ROUNDING = 2.0**-24  # of float32
 # Classes whose score is further than this below the best have no weight in any result.

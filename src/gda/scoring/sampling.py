@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gda.aliases import Floats, Indices
+from gda._base.typing import Floats, Indices
 from gda.gaussians import Gaussians
 from gda.scoring.grouping import batches, split_by
 

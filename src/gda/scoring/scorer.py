@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gda.aliases import Array, Data
+from gda._base.typing import Array, Data
 from gda.inputs import Schema, Table, as_table
 from gda.scoring.formulas import Scores
 from gda.scoring.plan import Formula

@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from gda import _core
-from gda.aliases import Array, Floats, Indices, Mask
+from gda._base.machine import resolve_threads
+from gda._base.typing import Array, Floats, Indices, Mask
 from gda.inputs import Block, Table, as_table, take_rows
 from gda.inputs.table import rows_per_copy
-from gda.machine import resolve_threads
 from gda.scoring.plan import Formula
 
 Ending = Literal[

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, functions, types
 
-from gda.aliases import Data
+from gda._base.typing import Data
 from gda.errors import listing
-from gda.inputs.lists import stack_lists
+from gda.inputs.containers.lists import stack_lists
 
 
 def alias(position: int) -> str:

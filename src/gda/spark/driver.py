@@ -9,9 +9,9 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, functions, types
 from pyspark.sql.pandas.types import from_arrow_type
 
-from gda import partitions
-from gda.aliases import Array
-from gda.deployable import as_model, result_columns, streaming_options
+from gda._base.typing import Array
+from gda.deployment import partitions
+from gda.deployment.models import as_model, result_columns, streaming_options
 from gda.errors import listing
 from gda.inputs import Schema
 from gda.moments import Moments

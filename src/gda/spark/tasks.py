@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 from pyspark import TaskContext
 
-from gda import partitions
-from gda.deployable import Deployable
+from gda.deployment import partitions
+from gda.deployment.models import Deployable
 from gda.inputs import as_labels
 from gda.moments import Moments
 from gda.options import Options

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gda.aliases import Floats, Mask
-from gda.factor import diagonals, factorise
+from gda._base.typing import Floats, Mask
 from gda.gaussians import Gaussians
+from gda.gaussians.cholesky import diagonals, factorise
 
 
 class ChiSquareTest(NamedTuple):

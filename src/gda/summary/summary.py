@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gda.aliases import Array, Floats, Mask
+from gda._base.typing import Array, Floats, Mask
 from gda.errors import listing
 from gda.estimation.pooling import degrees_of_freedom
 from gda.gaussians import Gaussians

@@ -1,0 +1,205 @@
+# The C core, as the bindings see it. The headers say what each name means.
+from libc.stddef cimport ptrdiff_t
+from libc.stdint cimport int32_t, uint8_t
+
+
+cdef extern from "kernels/kernels.h" nogil:
+    enum:
+        GDA_LINE
+        GDA_PAD
+        GDA_ROW_PAD
+
+    ctypedef enum gda_status:
+        GDA_OK
+        GDA_BAD_VALUE
+        GDA_BAD_WEIGHT
+        GDA_NO_MEMORY
+        GDA_TOO_LARGE
+
+    ctypedef enum gda_type:
+        GDA_F64
+        GDA_I64
+        GDA_U64
+        GDA_F32
+        GDA_I32
+        GDA_U32
+        GDA_F16
+        GDA_I16
+        GDA_U16
+        GDA_I8
+        GDA_U8
+
+    ctypedef enum gda_ending:
+        GDA_SCORES
+        GDA_DISTANCES
+        GDA_DIFFERENCE
+        GDA_LABEL
+        GDA_CHEAPEST_LABEL
+        GDA_PROBA
+        GDA_LOG_PROBA
+        GDA_LOG_SUM
+        GDA_TOP
+        GDA_TYPICALITY
+
+    ctypedef struct gda_run:
+        const char *data
+        ptrdiff_t stride
+        gda_type type
+
+    ctypedef struct gda_matrix:
+        ptrdiff_t n_rows, n_columns
+        const gda_run *columns
+        gda_run rows
+        const char *end
+
+    ctypedef struct gda_error_bound:
+        double base, per_norm, root_base, root_per_norm, per_gap, ceiling
+
+    ctypedef struct gda_output:
+        gda_ending ending
+        ptrdiff_t width
+        char *values
+        gda_type value_type
+        char *labels
+        const char *label_table
+        ptrdiff_t label_size
+        bint labels_are_positions
+        const void *gains
+        void (*tails)(double *, ptrdiff_t, ptrdiff_t) noexcept nogil
+        ptrdiff_t degrees
+
+    ctypedef struct gda_score_kernels:
+        ptrdiff_t size, lanes
+        void (*chi_square_tails)(double *, ptrdiff_t, ptrdiff_t) noexcept nogil
+        ptrdiff_t (*pack_weights)(const double *, ptrdiff_t, ptrdiff_t, bint, const double *,
+                                  void *) noexcept nogil
+
+    ctypedef struct gda_fit_kernels:
+        pass
+
+    ptrdiff_t gda_round_up(ptrdiff_t, ptrdiff_t)
+
+
+cdef extern from "runtime/cpu.h" nogil:
+    ctypedef struct gda_target:
+        const char *name
+        const gda_score_kernels *narrow
+        const gda_score_kernels *wide
+        const gda_fit_kernels *fit
+
+    int gda_supported_targets(const gda_target **)
+
+
+cdef extern from "runtime/pool.h" nogil:
+    ctypedef struct gda_thread_api:
+        void *(*new_lock)() noexcept nogil
+        int (*acquire)(void *, int) noexcept nogil
+        void (*release)(void *) noexcept nogil
+        unsigned long (*start)(void (*)(void *) noexcept nogil, void *) noexcept nogil
+
+    void gda_pool_reset(gda_thread_api)
+    int gda_useful_threads(double, int)
+
+
+cdef extern from "runtime/blas.h" nogil:
+    ctypedef void (*gda_routine)() noexcept nogil
+
+    ctypedef struct gda_blas_api:
+        gda_routine sgemm, dgemm, strmm, dtrmm, dtrsm, dsyrk, dpotrf, dtrtri, dpotf2
+        int (*interrupted)() noexcept nogil
+
+    void gda_blas_install(gda_blas_api)
+    bint gda_blas_invert_lower(double *, ptrdiff_t)
+
+
+cdef extern from "fit/factor.h" nogil:
+    ctypedef struct gda_factor_job:
+        const gda_fit_kernels *kernels
+        bint blas
+        ptrdiff_t count, order
+        const double *covariances
+        const double *scales
+        double *whiteners
+        double *log_determinants
+        double *least_shares
+        int n_threads
+
+    gda_status gda_whiten(const gda_factor_job *)
+
+
+cdef extern from "fit/labels.h" nogil:
+    ctypedef struct gda_labels:
+        const char *data
+        ptrdiff_t count, stride, size
+
+    gda_status gda_encode(gda_labels, int, int32_t *, int32_t **, ptrdiff_t *)
+
+
+cdef extern from "fit/accumulate.h" nogil:
+    ctypedef enum gda_scatter_kind:
+        GDA_PER_CLASS
+        GDA_POOLED
+        GDA_VARIANCES
+
+    ctypedef struct gda_sums:
+        gda_scatter_kind kind
+        ptrdiff_t n_features, n_classes
+        double *weights
+        double *means
+        double *scatter
+
+    ctypedef struct gda_fit_job:
+        const gda_fit_kernels *kernels
+        bint blas
+        const gda_matrix *x
+        const int32_t *codes
+        const ptrdiff_t *slots
+        ptrdiff_t n_codes
+        const double *weights
+        bint skip_incomplete
+        gda_sums sums
+        int n_threads
+
+    ptrdiff_t gda_matrix_size(const gda_sums *)
+    double *gda_scatter_of(const gda_sums *, ptrdiff_t)
+    gda_status gda_accumulate(const gda_fit_job *, ptrdiff_t *)
+    gda_status gda_merge(const gda_fit_kernels *, const gda_sums *, const gda_sums *,
+                         const ptrdiff_t *)
+    void gda_export_scatter(const gda_sums *, ptrdiff_t, double, double *)
+
+
+cdef extern from "score/score.h" nogil:
+    ctypedef enum gda_form:
+        GDA_LINEAR
+        GDA_QUADRATIC
+        GDA_DIAGONAL
+        GDA_SHARED
+
+    ctypedef struct gda_plan:
+        const gda_score_kernels *kernels
+        bint blas
+        gda_form form
+        ptrdiff_t n_features, n_outputs
+        const void *scale
+        const void *shift
+        const void *weights
+        const void *intercepts
+        const void *factors
+        const void *centres
+        const void *dot_weights
+        ptrdiff_t factor_size
+        const double *offsets
+        gda_error_bound error
+
+    ctypedef struct gda_score_job:
+        const gda_matrix *x
+        const gda_plan *wide
+        const gda_plan *narrow
+        gda_output output
+        uint8_t *unscored
+        bint whole
+        int n_threads
+
+    gda_status gda_score(const gda_score_job *)
+    bint gda_suits_dots(const gda_score_kernels *, ptrdiff_t, ptrdiff_t)
+    double gda_score_cycles(const gda_plan *)

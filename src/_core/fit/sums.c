@@ -1,0 +1,104 @@
+#include "fit/sums.h"
+
+#include <math.h>
+
+#include "runtime/blas.h"
+
+enum {
+    TILE_ROWS = 128, // a strip of this depth stays in the first-level cache
+    NARROW_TILE_BYTES = 16 << 10,
+    SQUARES_TILE_BYTES = 512 << 10,
+    BLAS_TILE_ROWS = 512,
+};
+
+gda_funnel gda_new_funnel(gda_arena *arena, const gda_fit_kernels *kernels, bool blas,
+                          const gda_sums *sums, ptrdiff_t most_rows) {
+    ptrdiff_t stride = gda_stride(sums);
+    gda_funnel funnel = {.kernels = kernels, .product = kernels->add_products};
+    gda_tile tile = {.n_columns = sums->n_features, .strip = gda_min(kernels->strip, stride)};
+    tile.capacity = gda_max(TILE_ROWS, NARROW_TILE_BYTES / (ptrdiff_t)sizeof(double) / stride);
+    if (sums->kind == GDA_VARIANCES) {
+        funnel.product = kernels->add_squares;
+        tile.capacity =
+            gda_min(tile.capacity, 1 + SQUARES_TILE_BYTES / (ptrdiff_t)sizeof(double) / stride);
+    } else if (blas) {
+        funnel.product = gda_blas_add_products;
+        tile.strip = stride;
+        tile.capacity = BLAS_TILE_ROWS;
+    }
+    tile.capacity = gda_clamp(most_rows, 1, tile.capacity);
+    tile.data = gda_take(arena, tile.capacity * gda_round_up(stride, tile.strip), sizeof(double));
+    tile.ahead.next = (uintptr_t)tile.data;
+    funnel.tile = tile;
+    return funnel;
+}
+
+void gda_funnel_flush(gda_funnel *funnel) {
+    if (funnel->tile.count) funnel->product(&funnel->tile, funnel->scatter);
+    funnel->tile.count = 0;
+}
+
+ptrdiff_t gda_funnel_into(gda_funnel *funnel, double *scatter) {
+    if (scatter != funnel->scatter || funnel->tile.count == funnel->tile.capacity)
+        gda_funnel_flush(funnel);
+    funnel->scatter = scatter;
+    return funnel->tile.capacity - funnel->tile.count;
+}
+
+static void add_scatter(const gda_sums *sums, double *restrict to, const double *restrict from) {
+    ptrdiff_t p = sums->n_features, stride = gda_stride(sums);
+    for (ptrdiff_t i = 0; i * stride < gda_matrix_size(sums); i++) {
+        ptrdiff_t end = i * stride + (sums->kind == GDA_VARIANCES ? p : i + 1);
+        for (ptrdiff_t j = i * stride; j < end; j++) to[j] += from[j];
+    }
+}
+
+void gda_merge_through(gda_funnel *funnel, const gda_sums *sums, const gda_sums *other,
+                       const ptrdiff_t *slots) {
+    for (ptrdiff_t k = 0; k < other->n_classes; k++) {
+        ptrdiff_t slot = slots ? slots[k] : k;
+        double *scatter = gda_scatter_of(sums, slot);
+        gda_funnel_into(funnel, scatter);
+        if (k < gda_matrix_count(other)) add_scatter(sums, scatter, gda_scatter_of(other, k));
+        funnel->kernels->join(gda_class_of(sums, slot), gda_class_of(other, k), &funnel->tile);
+    }
+    gda_funnel_flush(funnel);
+}
+
+gda_status gda_merge(const gda_fit_kernels *kernels, const gda_sums *sums, const gda_sums *other,
+                     const ptrdiff_t *slots) {
+    ptrdiff_t most_rows = sums->kind == GDA_POOLED ? other->n_classes : 1;
+    gda_arena arena = {0};
+    gda_new_funnel(&arena, kernels, false, sums, most_rows);
+    if (gda_arena_open(&arena)) return GDA_NO_MEMORY;
+    gda_funnel funnel = gda_new_funnel(&arena, kernels, false, sums, most_rows);
+    gda_merge_through(&funnel, sums, other, slots);
+    gda_arena_close(&arena);
+    return GDA_OK;
+}
+
+bool gda_class_is_finite(const gda_sums *sums, ptrdiff_t k) {
+    const double *mean = gda_class_of(sums, k).mean, *scatter = gda_scatter_of(sums, k);
+    ptrdiff_t diagonal_step = sums->kind == GDA_VARIANCES ? 1 : gda_stride(sums) + 1;
+    bool finite = true;
+    for (ptrdiff_t j = 0; j < sums->n_features; j++) finite &= fabs(mean[j]) < INFINITY;
+    for (ptrdiff_t j = 0; k < gda_matrix_count(sums) && j < sums->n_features; j++)
+        finite &= scatter[j * diagonal_step] < INFINITY;
+    return finite;
+}
+
+void gda_export_scatter(const gda_sums *sums, ptrdiff_t k, double factor, double *matrix) {
+    ptrdiff_t p = sums->n_features, stride = gda_stride(sums);
+    const double *scatter = gda_scatter_of(sums, k);
+    if (sums->kind == GDA_VARIANCES) {
+        for (ptrdiff_t j = 0; j < p; j++) matrix[j] = factor * scatter[j];
+        return;
+    }
+    // A band of rows at a time, so that the mirrored writes fill whole cache lines.
+    for (ptrdiff_t band = 0; band < p; band += GDA_PAD) {
+        ptrdiff_t end = gda_min(band + GDA_PAD, p);
+        for (ptrdiff_t j = 0; j < end; j++)
+            for (ptrdiff_t i = gda_max(band, j); i < end; i++)
+                matrix[i * p + j] = matrix[j * p + i] = factor * scatter[i * stride + j];
+    }
+}

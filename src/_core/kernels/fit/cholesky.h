@@ -1,0 +1,86 @@
+// A blocked Cholesky factorisation C = R'R and the inverse of R'. LAPACK factors the blocks on the
+// diagonal, and the rest is the one product. Float64 only.
+//
+// Both jobs solve R'X = B a panel of rows at a time: X = R for B = C, and the inverse for B = I.
+// Matrices are kept in strips of TILE columns, each [padded order][TILE].
+#ifndef GDA_CHOLESKY_H
+#define GDA_CHOLESKY_H
+
+#include "kernels/simd/product.h"
+
+// Take off rows i to i + PANEL of a strip what its rows `first` to i account for.
+PASS void eliminate(const double *upper, ptrdiff_t padded, double *strip, ptrdiff_t first,
+                    ptrdiff_t i) {
+    const double *scalars = upper + (i - i % TILE) * padded + first * TILE + i % TILE;
+    gda_lookahead nothing = {(uintptr_t)strip, 0};
+    accumulators sums;
+    start_sums(sums, PANEL, TILE_VECTORS, NULL, 1);
+    multiply(sums, PANEL, TILE_VECTORS, i - first, scalars, TILE, strip + first * TILE, TILE,
+             &nothing);
+    UNROLL
+    for (int k = 0; k < PANEL; k++) {
+        UNROLL
+        for (int v = 0; v < TILE_VECTORS; v++) {
+            double *to = strip + (i + k) * TILE + v * LANES;
+            store(to, load(to) - sums[k][v]);
+        }
+    }
+}
+
+// Forward substitution in PANEL rows of a strip, with the lower triangular `corner`.
+PASS void substitute(const double *corner, double *rows) {
+    accumulators solved;
+    UNROLL
+    for (int k = 0; k < PANEL; k++) {
+        double inverse = 1 / corner[k * PANEL + k];
+        UNROLL
+        for (int v = 0; v < TILE_VECTORS; v++) {
+            vreal rest = load(rows + k * TILE + v * LANES);
+            UNROLL
+            for (int j = 0; j < k; j++) rest -= corner[k * PANEL + j] * solved[j][v];
+            store(rows + k * TILE + v * LANES, solved[k][v] = rest * inverse);
+        }
+    }
+}
+
+static bool inverse_cholesky(double *matrix, ptrdiff_t order, double *work,
+                             bool (*factor_block)(double *block, ptrdiff_t order,
+                                                  ptrdiff_t stride)) {
+    ptrdiff_t padded = gda_round_up(order, TILE), n_rows = gda_round_up(order, PANEL);
+    double *upper = work, *inverse = upper + padded * padded, *corners = inverse + padded * TILE;
+    for (ptrdiff_t j = 0; j < order; j += TILE) {
+        ptrdiff_t end = gda_min(j + TILE, n_rows), width = gda_min(TILE, order - j);
+        double *strip = upper + j * padded;
+        memset(strip, 0, (size_t)end * TILE * sizeof(double));
+        for (ptrdiff_t c = 0; c < width; c++)
+            for (ptrdiff_t i = 0; i <= j + c; i++)
+                strip[i * TILE + c] = matrix[(j + c) * order + i];
+        for (ptrdiff_t i = 0; i < end; i += PANEL) {
+            double *corner = corners + i * PANEL;
+            if (i) eliminate(upper, padded, strip, 0, i);
+            if (i >= j) {
+                for (ptrdiff_t k = 0; k < PANEL; k++)
+                    for (ptrdiff_t c = 0; c <= k; c++)
+                        corner[k * PANEL + c] =
+                            i + k < order ? strip[(i + c) * TILE + i - j + k] : c == k;
+                if (!factor_block(corner, gda_min(PANEL, order - i), PANEL)) return false;
+            }
+            substitute(corner, strip + i * TILE);
+        }
+    }
+    for (ptrdiff_t j = 0; j < order; j += TILE) {
+        ptrdiff_t width = gda_min(TILE, order - j);
+        memset(inverse + j * TILE, 0, (size_t)(n_rows - j) * TILE * sizeof(double));
+        for (ptrdiff_t c = 0; c < width; c++) inverse[(j + c) * TILE + c] = 1;
+        for (ptrdiff_t i = j; i < n_rows; i += PANEL) {
+            if (i > j) eliminate(upper, padded, inverse, j, i);
+            substitute(corners + i * PANEL, inverse + i * TILE);
+        }
+        for (ptrdiff_t i = j; i < order; i++)
+            memcpy(matrix + i * order + j, inverse + i * TILE,
+                   (size_t)gda_min(width, i - j + 1) * sizeof(double));
+    }
+    return true;
+}
+
+#endif

@@ -1,0 +1,257 @@
+// The endings: from a batch's scores to labels, probabilities or densities. Each is a few short
+// passes over the batch, which keep one number for each row in a `summary`.
+#ifndef GDA_REDUCE_H
+#define GDA_REDUCE_H
+
+#include "kernels/score/linear.h"
+#include "kernels/score/sort.h"
+#include "kernels/score/write.h"
+#include "kernels/simd/functions.h"
+
+#define TOLERANCE ((real)1e-4) // on a float32 probability; on other results it is relative
+#define LABEL_SAFETY ((real)4) // redoing a near-tie is cheap, and a label must never change
+#define LARGEST_NORM 1e200     // a float64 row whose squared length is beyond this could overflow
+
+typedef struct {
+    real *scores;
+    ptrdiff_t n_scores, n_rows, stride;
+    // By row:
+    real *best, *other_odds, *gains, *shifts;
+    real *tolerated; // the error in a difference of scores that leaves the result standing
+    int32_t *winner;
+    gda_lookahead *ahead;
+} summary;
+
+#define FOR_ROWS(i, rows) for (ptrdiff_t i = 0; i < (rows).n_rows; i += LANES)
+
+INLINE void store_index(int32_t *to, vreal index) {
+    vint numbers = __builtin_convertvector(index, vint);
+    memcpy(to, &numbers, sizeof numbers);
+}
+
+INLINE void rank_scores(summary rows, ptrdiff_t n_scores) {
+    FOR_ROWS (i, rows) {
+        vreal best = load(rows.scores + i), second = splat(-INFINITY), index = {0}, number = {0};
+        for (ptrdiff_t k = 1; k < n_scores; k++) {
+            vreal score = load(rows.scores + k * rows.stride + i);
+            number += 1;
+            index = choose(score > best, number, index); // a tie goes to the first class
+            second = larger(second, smaller(score, best));
+            best = larger(best, score);
+        }
+        store(rows.best + i, best);
+        store_index(rows.winner + i, index);
+        if (GDA_BITS == 32) store(rows.tolerated + i, (best - second) * (1 / LABEL_SAFETY));
+    }
+}
+
+PASS void find_winners(summary rows) {
+    if (rows.n_scores <= 4) {
+        WITH_CONSTANT(few, rows.n_scores, 4, rank_scores(rows, few))
+    } else {
+        rank_scores(rows, rows.n_scores);
+    }
+}
+
+// Sum the odds against the winner, and leave in `gains` its probability. Scores become odds
+// relative to the best, or with `as_logs` their logarithms.
+INLINE void weigh_odds(summary rows, bool as_logs) {
+    gda_lookahead ahead = *rows.ahead;
+    FOR_ROWS (i, rows) {
+        vreal best = load(rows.best + i), others = {0}, ties = splat(-1);
+        real *score = rows.scores + i;
+        for (ptrdiff_t k = 0; k < rows.n_scores; k++, score += rows.stride) {
+            vreal log_odds = load(score) - best, odds = exponential(log_odds);
+            fetch(&ahead), fetch(&ahead);
+            store(score, as_logs ? log_odds : odds);
+            // The winner's 1 is kept apart, or it would round tiny odds away.
+            if (as_logs) ties += choose(log_odds < 0, splat(0), splat(1));
+            others += as_logs ? choose(log_odds < 0, odds, splat(0)) : odds;
+        }
+        store(rows.other_odds + i, others + ties);
+    }
+    *rows.ahead = ahead;
+}
+
+PASS void set_affine(summary rows, real gain) {
+    FOR_ROWS (i, rows) store(rows.gains + i, splat(gain)), store(rows.shifts + i, splat(0));
+}
+
+// A probability p moves by at most p (1 - p) times the error in the scores, while that is small.
+PASS void make_probabilities(summary rows, bool to_be_narrowed) {
+    weigh_odds(rows, false);
+    FOR_ROWS (i, rows) {
+        vreal gain = 1 / (1 + load(rows.other_odds + i));
+        if (to_be_narrowed) // or it rounds to 1, and its logarithm contradicts GDA_LOG_PROBA
+            gain = choose(gain < (real)(1 - 5e-10), smaller(gain, splat(1 - 0x1p-24f)), gain);
+        store(rows.gains + i, gain);
+        store(rows.shifts + i, splat(0));
+        if (GDA_BITS == 64) continue;
+        vreal sensitivity = smaller(larger(1 - gain, splat(10 * TOLERANCE)), splat((real)0.25));
+        store(rows.tolerated + i, smaller(TOLERANCE / sensitivity, load(rows.tolerated + i)));
+    }
+}
+
+PASS void make_log_probabilities(summary rows) {
+    weigh_odds(rows, true);
+    FOR_ROWS (i, rows) {
+        store(rows.gains + i, splat(1));
+        store(rows.shifts + i, -log_one_plus(load(rows.other_odds + i)));
+    }
+}
+
+// For results that are held to a relative error: the scores themselves, or their differences.
+PASS void tolerate_relative_error(summary rows, bool of_differences) {
+    if (GDA_BITS == 64) return;
+    FOR_ROWS (i, rows) {
+        vreal before = load(rows.tolerated + i);
+        vreal size = of_differences ? before * LABEL_SAFETY : magnitude(load(rows.best + i));
+        vreal tolerated = TOLERANCE * (4 + size);
+        store(rows.tolerated + i, of_differences ? smaller(tolerated, before) : tolerated);
+    }
+}
+
+// The best `width` of each row's scores, as odds and classes in [place][stride]. Float32 keeps one
+// more, to measure the last gap.
+INLINE void keep_top(summary rows, ptrdiff_t width, ptrdiff_t kept, vreal *sorted, vreal *indices,
+                     real *odds, int32_t *classes) {
+    FOR_ROWS (i, rows) {
+        if (kept <= MOST_INSERTED)
+            insert_best(rows.scores + i, rows.n_scores, rows.stride, kept, sorted, indices);
+        else
+            sort_all(rows.scores + i, rows.n_scores, rows.stride, sorted, indices);
+        vreal tolerated = load(rows.tolerated + i);
+        for (ptrdiff_t place = 0; place < kept; place++) {
+            if (GDA_BITS == 32 && place > 0)
+                tolerated = smaller((sorted[place - 1] - sorted[place]) / LABEL_SAFETY, tolerated);
+            if (place == width) break;
+            store(odds + place * rows.stride + i, exponential(sorted[place] - sorted[0]));
+            store_index(classes + place * rows.stride + i, indices[place]);
+        }
+        store(rows.tolerated + i, tolerated);
+    }
+}
+
+PASS void find_top(summary rows, ptrdiff_t width, real *odds, int32_t *classes, vreal *room) {
+    enum { IN_REGISTERS = 6 };
+    ptrdiff_t kept = gda_min(width + (GDA_BITS == 32), rows.n_scores);
+    vreal sorted[IN_REGISTERS], indices[IN_REGISTERS];
+    if (kept <= IN_REGISTERS) {
+        WITH_CONSTANT(few, kept, IN_REGISTERS,
+                      keep_top(rows, width, few, sorted, indices, odds, classes))
+    } else {
+        keep_top(rows, width, kept, room, room + rows.n_scores, odds, classes);
+    }
+}
+
+// The chi-square density is at most about 1 / sqrt(4 pi (degrees - 2)).
+PASS void make_typicality(summary rows, const double *offsets, const gda_output *output,
+                          double *distances) {
+    ptrdiff_t padded = gda_round_up(rows.n_rows, LANES);
+    for (ptrdiff_t i = 0; i < padded; i++)
+        distances[i] = 2 * (offsets[rows.winner[i]] - rows.best[i]);
+    output->tails(distances, padded, output->degrees);
+    for (ptrdiff_t i = 0; i < padded; i++) rows.scores[i] = (real)distances[i];
+    set_affine(rows, 1);
+    vreal tolerated = splat(TOLERANCE * (real)sqrt(3. * (double)gda_max(output->degrees - 2, 0)));
+    FOR_ROWS (i, rows) store(rows.tolerated + i, smaller(tolerated, load(rows.tolerated + i)));
+}
+
+// Scores become minus the expected cost of each label, up to a positive factor for each row.
+static summary weigh_costs(summary rows, gda_batch batch, const void *gains) {
+    make_probabilities(rows, false);
+    batch.features = batch.scores;
+    batch.scores = rows.scores = batch.work;
+    batch.ahead.step = 0;
+    linear(gains, NULL, rows.n_scores, rows.n_scores, &batch);
+    find_winners(rows);
+    return rows;
+}
+
+// List the rows whose results do not stand. A NaN anywhere fails the comparison.
+PASS ptrdiff_t list_unsure(summary rows, const gda_batch *batch, gda_error_bound error,
+                           int32_t *unsure) {
+    const real *norms = batch->norms;
+    ptrdiff_t n_unsure = 0;
+    FOR_ROWS (i, rows) {
+        vreal bound = load(norms + i), tolerated = splat((real)LARGEST_NORM);
+        if (GDA_BITS == 32) {
+            vreal norm = square_root(bound);
+            vreal gap = magnitude((real)error.ceiling - load(rows.best + i));
+            bound = (real)error.base + (real)error.per_norm * norm + (real)error.per_gap * gap;
+            if (error.root_per_norm > 0)
+                bound +=
+                    ((real)error.root_base + (real)error.root_per_norm * norm) * square_root(gap);
+            tolerated = load(rows.tolerated + i);
+        }
+        for (unsigned lanes = ~lanes_below(bound, tolerated) & ALL_LANES; lanes;
+             lanes &= lanes - 1) {
+            ptrdiff_t row = i + __builtin_ctz(lanes);
+            if (row < rows.n_rows)
+                unsure[n_unsure++] =
+                    (int32_t)(gda_selected_row(batch->rows, row) - batch->rows.first);
+        }
+    }
+    return n_unsure;
+}
+
+static ptrdiff_t finish(gda_batch *batch, ptrdiff_t outputs, const double *offsets,
+                        const gda_error_bound *error, const gda_output *output, int32_t *unsure) {
+    ptrdiff_t stride = batch->stride, width = output->width;
+    real *by_row = batch->summary, *work = batch->work;
+    summary rows = {batch->scores,
+                    outputs,
+                    batch->rows.count,
+                    stride,
+                    by_row,
+                    by_row + stride,
+                    by_row + 2 * stride,
+                    by_row + 3 * stride,
+                    by_row + 4 * stride,
+                    (int32_t *)(by_row + 5 * stride),
+                    &batch->ahead};
+    value_columns values = {rows.scores, rows.gains, rows.shifts, stride, width};
+    find_winners(rows);
+    switch (output->ending) {
+    case GDA_CHEAPEST_LABEL: rows = weigh_costs(rows, *batch, output->gains); break;
+    case GDA_LABEL: break;
+    case GDA_PROBA: make_probabilities(rows, output->value_type != REAL_TYPE); break;
+    case GDA_LOG_PROBA:
+        make_log_probabilities(rows);
+        tolerate_relative_error(rows, true);
+        break;
+    case GDA_SCORES:
+    case GDA_DISTANCES:
+        set_affine(rows, output->ending == GDA_SCORES ? 1 : -2);
+        tolerate_relative_error(rows, false);
+        break;
+    case GDA_DIFFERENCE: // -first + second
+        set_affine(rows, -1);
+        values.shifts = rows.scores + stride;
+        tolerate_relative_error(rows, true);
+        break;
+    case GDA_LOG_SUM: // -(the winner's log-probability) + best
+        make_log_probabilities(rows);
+        FOR_ROWS (i, rows) store(rows.gains + i, splat(-1));
+        values.data = rows.shifts, values.shifts = rows.best;
+        tolerate_relative_error(rows, false);
+        break;
+    case GDA_TOP:
+        values.data = work;
+        work += 2 * width * stride;
+        int32_t *classes = (int32_t *)(values.data + width * stride);
+        find_top(rows, width, batch->work, classes, (vreal *)work);
+        make_probabilities(rows, output->value_type != REAL_TYPE);
+        for (ptrdiff_t place = 0; place < width; place++)
+            write_labels(classes + place * stride, place, batch->rows, output);
+        break;
+    case GDA_TYPICALITY: make_typicality(rows, offsets, output, batch->work); break;
+    }
+    if (output->ending == GDA_LABEL || output->ending == GDA_CHEAPEST_LABEL)
+        write_labels(rows.winner, 0, batch->rows, output);
+    else
+        write_values(values, batch->rows, output, work);
+    return list_unsure(rows, batch, *error, unsure);
+}
+
+#endif

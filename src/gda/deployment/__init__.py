@@ -1,0 +1,1 @@
+"""What the adapters share: the models that they take, and partitions on a cluster."""

@@ -1,0 +1,268 @@
+"""A fitted model: immutable, and free of scikit-learn."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gda._base.locks import cached_property
+from gda._base.typing import Array, Data, Floats, Mask
+from gda.errors import listing
+from gda.gaussians import Gaussians
+from gda.gaussians.projection import Projection, discriminant_directions, reduce_rank
+from gda.inputs import Schema
+from gda.leave_one_out import loo_predict_proba
+from gda.model.given import given_gaussians
+from gda.moments import Moments
+from gda.options import Options
+from gda.saving import archive
+from gda.scoring.gaussian_scorer import GaussianScorer
+from gda.scoring.methods import GaussianMethods
+from gda.scoring.task import Task
+from gda.summary import Summary, summarise
+
+
+class Model(GaussianMethods, archive.Saveable):
+    """Gaussian classes, ready to score. Safe to share between threads.
+
+    Get one from ``estimator.model_``, `gda.load` or `Model.from_parameters`.
+
+    Attributes
+    ----------
+    classes : ndarray of shape (K,)
+        The labels, in the order of every result's columns.
+    options : gda.options.Options
+        What it was fitted with.
+    shrinkage : ndarray
+        The amount used for each covariance.
+    separating : ndarray of shape (p,)
+        The columns that are constant within classes and differ between them.
+    """
+
+    classes: Array
+    options: Options
+    schema: Schema
+    shrinkage: Floats
+    separating: Mask
+    _fitted: Gaussians
+    _moments: Moments | None
+
+    def __init__(
+        self,
+        fitted: Gaussians,
+        classes: Array,
+        options: Options,
+        schema: Schema,
+        shrinkage: Floats,
+        separating: Mask,
+        moments: Moments | None,
+    ) -> None:
+        options.check_cost(len(classes))
+        for array in (classes, shrinkage, separating):
+            array.setflags(write=False)
+        vars(self).update(
+            _fitted=fitted,
+            classes=classes,
+            options=options,
+            schema=schema,
+            shrinkage=shrinkage,
+            separating=separating,
+            _moments=moments,
+            n_threads=options.n_threads,
+        )
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"a Model is immutable: with_options makes one with another {name}")
+
+    @classmethod
+    def from_parameters(
+        cls,
+        means: Data,
+        covariance: Data,
+        priors: Data = None,
+        classes: Data = None,
+        **options: Any,
+    ) -> "Model":
+        """The exact Bayes classifier of known Gaussians.
+
+        Parameters
+        ----------
+        means : array of shape (K, p)
+        covariance : array of shape (p, p), shared by all classes, or (K, p, p)
+        priors : array of shape (K,) or mapping, optional
+            Equal by default.
+        classes : array of shape (K,), optional
+            Labels, in the order of `means`; 0 to K - 1 by default.
+        **options
+            `cost`, `missing` and `n_threads`, as for the estimators.
+
+        Examples
+        --------
+        >>> Model.from_parameters([[-1.0], [1.0]], [[1.0]]).predict([[0.2]]).tolist()
+        [1]
+        """
+        fitted, labels = given_gaussians(means, covariance, classes)
+        chosen = Options("lda" if fitted.shared else "qda", priors, **_decision_options(options))
+        fitted = replace(fitted, priors=chosen.class_priors(labels, fitted.priors))
+        schema, unshrunk = Schema(fitted.n_used, None), np.zeros(len(fitted.covariances))
+        return cls(fitted, labels, chosen, schema, unshrunk, ~fitted.used, None)
+
+    def with_options(self, **changes: Any) -> "Model":
+        """The same Gaussians with other `priors`, `cost`, `missing` or `n_threads`.
+
+        Nothing is read or factored again.
+        """
+        options = replace(self.options, **_decision_options(changes, "priors"))
+        counts = self._fitted.present * 1.0 if self._moments is None else self._moments.counts
+        fitted = replace(self._fitted, priors=options.class_priors(self.classes, counts))
+        return Model(
+            fitted,
+            self.classes,
+            options,
+            self.schema,
+            self.shrinkage,
+            self.separating,
+            self._moments,
+        )
+
+    @cached_property
+    def gaussians(self) -> Gaussians:
+        """What rows are scored under: with `rank`, the means differ in that many directions."""
+        if self.options.rank is None:
+            return self._fitted
+        return reduce_rank(self._fitted, self.projection, self.options.rank)
+
+    @cached_property
+    def projection(self) -> Projection:
+        if not self._fitted.shared:
+            raise TypeError(f"only LDA has discriminant directions; this is {self.options.name}")
+        return discriminant_directions(self._fitted)
+
+    @cached_property
+    def scorer(self) -> GaussianScorer:
+        options = self.options
+        marginalise = options.missing == "marginalize"
+        return GaussianScorer(
+            self.gaussians, self.classes, self.schema, options.name, options.cost, marginalise
+        )
+
+    def _scorer(self) -> GaussianScorer:
+        return self.scorer
+
+    @property
+    def n_components(self) -> int:
+        """The columns that `transform` gives."""
+        return self.options.n_components or max(self.projection.scalings.shape[1], 1)
+
+    @cached_property
+    def _transform_task(self) -> Task:
+        # Early in a stream there may be fewer directions than were asked for.
+        scalings = np.zeros((self.n_features, self.n_components))
+        found = self.projection.scalings[:, : self.n_components]
+        scalings[:, : found.shape[1]] = found
+        return Task(self.scorer.formulas.projection(scalings), "scores")
+
+    def transform(self, X: Data, *, out: Array | None = None) -> Array:
+        """(n, n_components): centred discriminant coordinates, of unit variance within classes."""
+        return self.project(X, out, self.n_threads)
+
+    def project(self, X: Data, out: Array | None, n_threads: int | None) -> Array:
+        """`transform`, with the threads of the estimator that calls it."""
+        task = self._transform_task
+        plain = type(X) is np.ndarray and out is None and self.schema.names is None
+        if plain and (quick := task.job.quick(X, n_threads)) is not None:
+            return quick
+        return self.scorer.project(task, X, out, n_threads)
+
+    def loo_predict_proba(self, X: Data, y: Data, sample_weight: Data = None) -> Array:
+        """(n, K): each training row's probabilities under a fit without it, with these priors.
+
+        `X`, `y` and `sample_weight` are what was fitted, in any order. Nothing is refitted.
+
+        Raises
+        ------
+        ValueError
+            If they are not, or if the options or a singular covariance leave no exact form.
+        """
+        parts = self.scorer, self.options, self.shrinkage, self._moments
+        return loo_predict_proba(*parts, X, y, sample_weight)
+
+    def summary(self) -> Summary:
+        """Classes, columns left out, conditioning, the classical statistics and advice."""
+        parts = self._fitted, self.classes, self.options, self.schema, self.shrinkage
+        return summarise(*parts, self.separating, self._moments)
+
+    @property
+    def n_features(self) -> int:
+        """p, the columns that were left out included."""
+        return self.schema.n_features
+
+    @property
+    def feature_names(self) -> tuple[str, ...] | None:
+        """None unless X had column names that are all strings."""
+        return self.schema.names
+
+    @property
+    def priors(self) -> Floats:
+        """(K,): the probability of each class before a row is seen."""
+        return self._fitted.priors
+
+    @property
+    def means(self) -> Floats:
+        """(K, p): the mean of each class."""
+        return self._fitted.means
+
+    @property
+    def covariance(self) -> Floats:
+        """As regularised: (p, p) for LDA, (K, p, p) for QDA, (K, p) for naive Bayes."""
+        covariances = self._fitted.covariances
+        return covariances[0] if self._fitted.shared else covariances
+
+    @property
+    def moments(self) -> Moments | None:
+        """A copy of what it was fitted from, to train on or merge; None for given parameters."""
+        return None if self._moments is None else self._moments.copy()
+
+    def is_fitted_from(self, moments: Moments) -> bool:
+        return self._moments is not None and self._moments.is_same(moments)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Model: {self.options.name}, {len(self.classes)} classes, {self.n_features} features>"
+        )
+
+    def __getstate__(self) -> archive.State:
+        fields = {
+            "options": self.options.to_state(),
+            "classes": self.classes,
+            "n_features": self.n_features,
+            "feature_names": self.feature_names,
+            "shrinkage": self.shrinkage,
+            "separating": self.separating,
+            "gaussians": self._fitted.to_state(),
+            "moments": None if self._moments is None else self._moments.__getstate__(),
+        }
+        return archive.stamp("Model", fields)
+
+    def __setstate__(self, state: archive.State) -> None:
+        saved = archive.Fields(state, "Model")
+        options, classes = Options.from_state(saved["options"]), saved.labels("classes")
+        p = saved.count("n_features", least=1)
+        fitted = Gaussians.from_state(saved["gaussians"], options.kind, len(classes), p)
+        moments = None
+        if saved["moments"] is not None:
+            moments = archive.from_state(Moments, saved["moments"])
+            if moments.n_features != p or moments.classes.tolist() != classes.tolist():
+                raise saved.damaged("moments")
+        schema = Schema(p, saved.names("feature_names", p))
+        shrinkage = saved.floats("shrinkage", fitted.log_determinants.shape)
+        separating = saved.array("separating", np.bool_, (p,))
+        Model.__init__(self, fitted, classes, options, schema, shrinkage, separating, moments)
+
+
+def _decision_options(options: dict[str, Any], *others: str) -> dict[str, Any]:
+    """Refuse any option that would need a new fit."""
+    allowed = (*others, "cost", "missing", "n_threads")
+    if unknown := [name for name in options if name not in allowed]:
+        raise TypeError(f"{listing(unknown)} cannot be set here; only {listing(allowed)} can")
+    return options

@@ -1,0 +1,65 @@
+"""One object of each kind that can be saved. Run this file to write the fixtures that are missing.
+
+A fixture is never rewritten: it stands for the files that users already have.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import gda
+from reference import make_data
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+def sample():
+    X, y = make_data(60, 3, 3)
+    frame = pd.DataFrame(np.c_[X, X[:, 0] - X[:, 1]], columns=["a", "b", "c", "a - b"])
+    return frame, np.array(["ant", "bee", "çat"])[y]
+
+
+def examples():
+    X, y = sample()
+    priors, cost = {"ant": 0.2, "bee": 0.3, "çat": 0.5}, [[0, 1, 2], [1, 0, 1], [3, 1, 0]]
+    return {
+        "lda": gda.LDA(priors=priors, cost=cost, rank=1).fit(X, y).model_,
+        "qda": gda.QDA(shrinkage="auto", pooling=0.25, half_life=40).fit(X, y).model_,
+        "naive_bayes": gda.NaiveBayes(missing="marginalize").fit(X, y).model_,
+        "given": gda.Model.from_parameters(np.eye(2, 4), np.eye(4), classes=[7, -1]),
+        "logistic": gda.LogisticRegression().fit(X, y).model_,
+        "background": gda.Background(ridge=0.5).fit(X).model_,
+        "class_moments": gda.Moments("class").update(X, y),
+        "pooled_moments": gda.Moments("pooled").update(X, y),
+        "diagonal_moments": gda.Moments("diagonal").update(X, y),
+    }
+
+
+def feature_names(saved):
+    return (saved.moments if hasattr(saved, "whiten") else saved).feature_names
+
+
+def behaviour(saved):
+    """What an object does, as JSON values."""
+    rows = np.array([[0.5, -1, 2, 1.5], [0, 0, 0, 0], [-1, 0.25, 1, -1.25]])
+    if names := feature_names(saved):
+        rows = pd.DataFrame(rows, columns=names)
+    if isinstance(saved, gda.Moments):
+        numbers = [saved.counts, saved.means, saved.scatter]
+        labels = saved.classes.tolist()
+    elif hasattr(saved, "whiten"):
+        numbers, labels = [saved.whiten(rows)], []
+    else:
+        numbers, labels = [saved.predict_log_proba(rows)], saved.predict(rows).tolist()
+    return {"labels": labels, "numbers": np.concatenate(numbers, axis=None).tolist()}
+
+
+if __name__ == "__main__":
+    FIXTURES.mkdir(exist_ok=True)
+    for name, saved in examples().items():
+        path = FIXTURES / f"{name}.v{gda.saving.archive.FORMAT_VERSION}.gda"
+        if not path.exists():
+            saved.save(path)
+            path.with_suffix(".json").write_text(json.dumps(behaviour(saved)) + "\n")
