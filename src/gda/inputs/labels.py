@@ -38,7 +38,8 @@ class Labels(NamedTuple):
             values = values.astype(values.dtype.newbyteorder("="))
         if (unfit := find_unfit(values)) is not None:
             row = int(unfit[codes.to_numpy()].argmax())
-            raise BadValueError(str(problem_with(values[codes.to_numpy()[row]])), start + row)
+            problem = str(problem_with(values[codes.to_numpy()[row]]))
+            raise BadValueError(problem, start + row, argument="y")
         if keys.dtype.kind == "T":
             values = values.astype(keys.dtype)
         elif values.dtype.kind == "O":
@@ -55,7 +56,8 @@ class Labels(NamedTuple):
         if (places < 0).any():
             row = int(found.argmin())
             label = values.tolist()[codes.to_numpy()[row]]
-            raise BadValueError(f"y holds {label!r}, which is not a fitted class", start + row)
+            problem = f"y holds {label!r}, which is not a fitted class"
+            raise BadValueError(problem, start + row, argument="y")
         return found
 
 
@@ -70,7 +72,7 @@ def number(keys: Array, n_threads: int) -> _core.Codes:
 
 def refuse_missing(missing: Mask, first_row: int) -> None:
     if missing.any():
-        raise BadValueError(MISSING, first_row + int(missing.argmax()))
+        raise BadValueError(MISSING, first_row + int(missing.argmax()), argument="y")
 
 
 def masked_labels(keys: Array, missing: Mask, first_row: int = 0) -> Labels:

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from gda._base.typing import Array, Floats, Indices
-from gda.errors import BadValueError
+from gda.errors import NotFiniteError
 from gda.inputs.schema import Schema
 
 #: A 2-D array with any strides, or a list of columns, of numbers that the core reads.
@@ -78,10 +78,4 @@ class Table(NamedTuple):
         if not bad.any():
             return
         row, column = divmod(int(bad.argmax()), self.n_columns)
-        problem = (
-            "X contains NaN (a missing value); fill it in, drop the row, or, for a Gaussian "
-            'classifier, set missing="marginalize"'
-            if np.isnan(values[row, column])
-            else "X contains infinity; replace it, or drop the row"
-        )
-        raise BadValueError(problem, int(rows[row]), self.schema.column(column))
+        raise NotFiniteError(float(values[row, column]), int(rows[row]), self.schema.column(column))

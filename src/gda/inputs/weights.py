@@ -44,4 +44,5 @@ def check_weights(weights: Floats, first_row: int) -> None:
         raise BadValueError(
             f"sample_weight is {weights[row]}; weights must be finite and not negative",
             first_row + row,
+            argument=_NAME,
         )

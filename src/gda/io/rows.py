@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from gda.errors import BadValueError
+from gda.errors import BadValueError, Message, message_of
 from gda.inputs import Table
 from gda.io.labels import LabelReader
 from gda.io.selection import Features
@@ -44,22 +44,18 @@ class Rows:
         try:
             yield
         except BadValueError as error:
-            problem = error.problem.replace(
-                "X contains NaN (a missing value)", "the value is missing"
-            )
-            problem = problem.replace("X contains", "the value is")
-            place = f"{self.locate(error.row)}, column {quote(self._culprit(error))}"
-            raise ValueError(f"{place}: {problem}") from None
+            place = f"{self.locate(error.row)}, column {quote(self._culprit(error))}: "
+            raise ValueError(Message(place, error.in_cell())) from None
         except ValueError as error:
-            raise ValueError(f"{self.table.name}: {error}") from error
+            raise ValueError(Message(f"{self.table.name}: ", message_of(error))) from error
 
     def _culprit(self, error: BadValueError) -> str:
         columns, features = self.table.columns, self.selection.features
-        if error.column is None:
-            weight = self.selection.weight
-            is_weight = weight is not None and "sample_weight" in error.problem
-            return columns[weight or 0] if is_weight else self.other_names[0]
-        index = self.X.names.index(str(error.column)) if self.X.names else int(error.column)
+        if error.argument == "y":
+            return self.other_names[0]
+        if error.argument == "sample_weight":
+            return columns[self.selection.weight or 0]
+        index = self.X.names.index(str(error.column)) if self.X.names else int(error.column or 0)
         return columns[features[index]] if len(features) == self.X.n_columns else str(error.column)
 
 
