@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from gda._base.dispatch import VERSION as __version__
 from gda._base.dispatch import show_config
+from gda.detectors.background import BackgroundModel
+from gda.discriminative.linear import LinearModel
 from gda.errors import SingularCovarianceWarning
 from gda.loading import load
 from gda.model import Model
@@ -25,6 +27,8 @@ __all__ = [
     "QDA",
     "RDACV",
     "Background",
+    "BackgroundModel",
+    "LinearModel",
     "LogisticRegression",
     "Model",
     "Moments",

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,9 @@ _Block = NDArray[Any] | Sequence[NDArray[Any]]
 def available_kernels() -> list[str]: ...
 def select_kernel(name: str | None) -> None: ...
 def selected_kernel() -> tuple[str, str | None]: ...
-def invert_lower(triangle: _Floats) -> None: ...
+def repays_threads(cycles: float) -> bool: ...
 def whiten(
-    covariances: _Floats, scales: _Floats, blas: bool = False, n_threads: int = 1
+    covariances: _Floats, scales: _Floats, blas: bool, n_threads: int, step: int
 ) -> tuple[_Floats, _Floats, _Floats]: ...
 
 class Codes:
@@ -44,64 +44,50 @@ class Sums:
     ) -> int | None: ...
     def merge(self, other: Sums, slots: Sequence[int], fade: float) -> None: ...
 
-class Layout:
-    def __init__(self, narrow: bool, blas: bool, like: Layout | None = None) -> None: ...
-    @property
-    def blas(self) -> bool: ...
-
-class Weights:
-    def __init__(
-        self, layout: Layout, matrices: _Floats, column_scale: _Floats, triangular: bool
-    ) -> None: ...
-
 class Plan:
     def __init__(
         self,
-        layout: Layout,
         form: str,
+        float32: bool,
+        blas: bool,
+        units: _Floats,
         scale: _Floats,
         shift: _Floats,
         offsets: _Floats,
         *,
-        weights: Weights | None = None,
+        weights: _Floats | None = None,
         intercepts: _Floats | None = None,
-        factors: Weights | _Floats | None = None,
+        whiteners: _Floats | None = None,
         centres: _Floats | None = None,
         error: Mapping[str, float] | None = None,
+        like: Plan | None = None,
     ) -> None: ...
     @property
     def cycles(self) -> float: ...
     @property
     def blas(self) -> bool: ...
 
-class Job:
+class Scorer:
     def __init__(
         self,
-        wide: Plan,
-        ending: str,
-        resolve_threads: Callable[[int | None], int],
-        *,
-        make_narrow: Callable[[], Plan | None] | None = None,
-        table: NDArray[Any] | None = None,
-        top: int = 1,
-        gains: Weights | None = None,
-        degrees: int = 0,
+        plan: Plan,
+        outputs: Sequence[tuple[str, int, NDArray[Any] | None]],
+        cost: _Floats | None,
+        degrees: int,
     ) -> None: ...
-    @property
-    def wide(self) -> Plan: ...
-    @property
-    def row_shape(self) -> tuple[int, ...]: ...
     def run(
         self,
         block: _Block,
-        narrow_results: bool,
-        values: NDArray[Any] | None,
-        labels: NDArray[Any] | None,
+        results: Sequence[NDArray[Any]],
+        float32_results: bool,
         unscored: NDArray[np.bool_],
-        total_rows: int,
-        n_threads: int | None,
+        whole: bool,
+        float32: Plan | None,
+        n_threads: int,
     ) -> bool: ...
-    def quick(self, rows: NDArray[Any], n_threads: int | None) -> NDArray[Any] | None: ...
+    def score_array(
+        self, rows: NDArray[Any], float32: Plan | None, n_threads: int
+    ) -> NDArray[Any] | None: ...
 
 def csv_whole_rows(text: NDArray[np.uint8], delimiter: int) -> tuple[int, int]: ...
 

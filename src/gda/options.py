@@ -1,8 +1,9 @@
 """An estimator's options, checked once and free of scikit-learn."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
-from typing import Any, Literal
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -10,20 +11,18 @@ from gda._base import checks
 from gda._base.machine import check_threads
 from gda._base.typing import Array, Floats, Mask
 from gda.errors import listing
-from gda.moments import Moments, ScatterKind
+from gda.gaussians import BY_KIND, Covariances
+from gda.moments import Moments
 
-Kind = Literal["lda", "qda", "nb"]
-
-_NAMES = {"lda": "LDA", "qda": "QDA", "nb": "NaiveBayes"}
-_NAMED_SHRINKAGES = (None, "auto", "ledoit-wolf")
-_SCATTER: dict[str, ScatterKind] = {"lda": "pooled", "qda": "class", "nb": "diagonal"}
+#: The options that every structure of covariances takes.
+COMMON = ("priors", "ddof", "cost", "missing", "half_life", "n_threads")
 
 
 @dataclass(frozen=True, eq=False)
 class Options:
     """`kind` names the estimator; the estimators document the rest. Arrays are copied."""
 
-    kind: Kind
+    kind: str
     priors: Any = None
     ddof: float = 1
     cost: Any = None
@@ -37,50 +36,32 @@ class Options:
     rank: int | None = None
 
     def __post_init__(self) -> None:
-        checks.check_choice("kind", self.kind, ("lda", "qda", "nb"))
-        checks.check_missing(self.missing)
-        checks.check_half_life(self.half_life)
-        checks.check_fraction("pooling", self.pooling)
-        check_threads(self.n_threads)
-        checks.check_not_negative("ddof", self.ddof)
-        if not (isinstance(self.shrinkage, str | None) and self.shrinkage in _NAMED_SHRINKAGES):
-            checks.check_fraction("shrinkage", self.shrinkage, "None, 'auto', 'ledoit-wolf' or ")
-        if self.n_components is not None:
-            checks.check_count("n_components", self.n_components)
-        if self.rank is not None:
-            checks.check_count("rank", self.rank)
-        if self.priors is not None:
-            object.__setattr__(self, "priors", _checked_priors(self.priors))
-        if self.cost is not None:
-            object.__setattr__(self, "cost", checks.finite_array("cost", self.cost, 2))
-        if isinstance(self.shrinkage_target, str):
-            checks.check_choice("shrinkage_target", self.shrinkage_target, ("diagonal", "identity"))
-        else:
-            target = checks.finite_array("shrinkage_target", self.shrinkage_target, 2)
-            checks.check_symmetric("shrinkage_target", target)
-            object.__setattr__(self, "shrinkage_target", target)
+        checks.check_choice("kind", self.kind, tuple(BY_KIND))
+        values, defaults = vars(self), vars(Options)
+        for name, checked in _CHECKS.items():
+            if values[name] is not defaults[name] and (kept := checked(values[name])) is not None:
+                values[name] = kept
+
+    @property
+    def structure(self) -> type[Covariances]:
+        return BY_KIND[self.kind]
 
     @property
     def name(self) -> str:
         """Of the estimator."""
-        return _NAMES[self.kind]
+        return BY_KIND[self.kind].estimator
 
     def new_moments(self) -> Moments:
         """The least moments that serve these options."""
-        return Moments(
-            _SCATTER[self.kind],
-            half_life=self.half_life,
-            missing=self.missing,
-            n_threads=self.n_threads,
-        )
+        return Moments.of(BY_KIND[self.kind], self.half_life, self.missing, self.n_threads)
 
     def check_moments(self, moments: Moments) -> None:
         if not isinstance(moments, Moments):
             raise TypeError(f"moments must be a gda.Moments; got {type(moments).__name__}")
-        if moments.kind not in ("class", _SCATTER[self.kind]):
+        if moments.kind not in self.structure.made_from:
             raise ValueError(
                 f"{self.name} cannot be fitted from moments with scatter={moments.kind!r}; "
-                f"gather them with scatter={_SCATTER[self.kind]!r}"
+                f"gather them with scatter={self.structure.scatter!r}"
             )
 
     def class_priors(self, classes: Array, counts: Floats) -> Floats:
@@ -130,9 +111,11 @@ class Options:
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Options":
         priors = state["priors"]
-        if state["kind"] != "lda" and (state["rank"], state["n_components"]) != (None, None):
-            raise ValueError("only LDA has a rank or components")
-        return cls(**{**state, "priors": dict(priors) if isinstance(priors, list) else priors})
+        options = cls(**{**state, "priors": dict(priors) if isinstance(priors, list) else priors})
+        for name in ("n_components", "rank"):
+            if state[name] is not None and name not in options.structure.options:
+                raise ValueError(f"{options.name} has no {name}")
+        return options
 
 
 def _checked_priors(priors: Any) -> Any:
@@ -149,3 +132,33 @@ def _checked_priors(priors: Any) -> Any:
     if abs(values.sum() - 1) > 1e-5:
         raise ValueError(f"priors must sum to 1; they sum to {values.sum():.6g}")
     return values if by_label is None else dict(zip(by_label, values.tolist(), strict=True))
+
+
+def _check_shrinkage(shrinkage: Any) -> None:
+    if not (isinstance(shrinkage, str) and shrinkage in ("auto", "ledoit-wolf")):
+        checks.check_fraction("shrinkage", shrinkage, "None, 'auto', 'ledoit-wolf' or ")
+
+
+def _checked_target(target: Any) -> Any:
+    if isinstance(target, str):
+        checks.check_choice("shrinkage_target", target, ("diagonal", "identity"))
+        return target
+    matrix = checks.finite_array("shrinkage_target", target, 2)
+    checks.check_symmetric("shrinkage_target", matrix)
+    return matrix
+
+
+# For values other than the default. Each may return a private copy to keep.
+_CHECKS: dict[str, Callable[[Any], Any]] = {
+    "missing": checks.check_missing,
+    "half_life": checks.check_half_life,
+    "pooling": partial(checks.check_fraction, "pooling"),
+    "n_threads": check_threads,
+    "ddof": partial(checks.check_not_negative, "ddof"),
+    "shrinkage": _check_shrinkage,
+    "n_components": partial(checks.check_count, "n_components"),
+    "rank": partial(checks.check_count, "rank"),
+    "priors": _checked_priors,
+    "cost": lambda cost: checks.finite_array("cost", cost, 2),
+    "shrinkage_target": _checked_target,
+}

@@ -5,7 +5,7 @@ import pytest
 
 import gda
 from gda import _core
-from gda.scoring.formulas import Formulas
+from gda.scoring import packing
 
 N_ROWS = 800
 
@@ -31,25 +31,27 @@ def awkward_rows(covariance, rng):
 
 
 def error_over_estimate(model, X):
-    formula = Formulas(model.gaussians).of("posterior")
-    bound = formula._error_bound(0)
-    layout = _core.Layout(True, formula.wide_layout.blas)
-    trusting = formula._plan(layout, True, dict.fromkeys(bound, 0.0))
-    job = _core.Job(formula.wide_plan(), "scores", lambda _: 1, make_narrow=lambda: trusting)
-    narrow, wide = np.empty((N_ROWS, 3), np.float32), job.quick(X.astype(np.float64), 1)
-    assert job.run(X, True, narrow, None, np.zeros(N_ROWS, bool), 10**9, 1)
-    assert (narrow != wide.astype(np.float32)).any()
+    formula = model.gaussians.formula("posterior")
+    plan = packing.float64_plan(formula)
+    bound = packing.error_bound(formula, plan.blas, 0)
+    trusting = packing.pack(formula, plan.blas, dict.fromkeys(bound, 0.0))
+    scorer = _core.Scorer(plan, [("scores", 3, None)], None, 0)
+    single, double = (
+        scorer.score_array(X, trusting, 1),
+        scorer.score_array(X * np.float64(1), None, 1),
+    )
+    assert (single != double.astype(np.float32)).any()
 
-    best = wide.max(axis=1)
+    best = double.max(axis=1)
     norm, gap = (
-        np.linalg.norm((X - formula.origin) / formula.units, axis=1),
+        np.linalg.norm((X - formula.origin) / packing.units_of(formula), axis=1),
         bound["ceiling"] - best,
     )
     estimate = bound["base"] + bound["per_norm"] * norm + bound["per_gap"] * np.abs(gap)
     estimate += (bound["root_base"] + bound["root_per_norm"] * norm) * np.sqrt(np.abs(gap))
-    error = narrow - wide
-    error -= np.take_along_axis(error, wide.argmax(axis=1)[:, None], axis=1)
-    return (np.abs(error) * (wide > best[:, None] - 12) / estimate[:, None]).max()
+    error = single - double
+    error -= np.take_along_axis(error, double.argmax(axis=1)[:, None], axis=1)
+    return (np.abs(error) * (double > best[:, None] - 12) / estimate[:, None]).max()
 
 
 @pytest.mark.parametrize("p", [2, 9, 64, 200])

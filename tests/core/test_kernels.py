@@ -114,6 +114,14 @@ def test_every_output(estimator, dtype, tolerance, n, p, n_classes):
         assert_allclose(result, expected, rtol=tolerance, atol=tolerance)
     assert_array_equal(labels, best_first)
 
+    together = clf.classify(X, proba=True, top_k=2, typicality=True)
+    assert_array_equal(together.labels, best_first[:, 0])
+    assert_array_equal(together.top_labels, best_first)
+    pairs = [(together.proba, np.exp(log_proba)), (together.typicality, pairs[4][1])]
+    for result, expected in [*pairs, (together.top_proba, top)]:
+        assert result.dtype == dtype
+        assert_allclose(result, expected, rtol=tolerance, atol=tolerance)
+
 
 @pytest.mark.parametrize("scatter", ["class", "pooled", "diagonal"])
 @pytest.mark.parametrize(
@@ -160,12 +168,11 @@ def test_typicality_over_the_whole_range_of_distances(degrees):
 @pytest.mark.parametrize("p", [1, 3, 4, 7, 8, 9, 23, 24, 25, 49, 130])
 def test_whiteners_are_the_inverse_cholesky_factors(p):
     X, y = make_data(9 * p + 30, p, 3)
-    gaussians = gda.QDA(n_threads=3).fit(X, y).model_.gaussians
-    expected = np.linalg.inv(np.linalg.cholesky(gaussians.covariances))
-    assert_allclose(gaussians.whiteners, expected, rtol=0, atol=1e-12)
-    assert_allclose(
-        gaussians.log_determinants, np.linalg.slogdet(gaussians.covariances)[1], atol=1e-11
-    )
+    model = gda.QDA(n_threads=3).fit(X, y).model_
+    whiteners, log_determinants, *_ = model.gaussians.covariances.factors
+    expected = np.linalg.inv(np.linalg.cholesky(model.covariance))
+    assert_allclose(whiteners, expected, rtol=0, atol=1e-12)
+    assert_allclose(log_determinants, np.linalg.slogdet(model.covariance)[1], atol=1e-11)
 
 
 @pytest.mark.parametrize("order", "CF")

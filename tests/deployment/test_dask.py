@@ -253,7 +253,7 @@ def test_two_models_in_one_graph_stay_apart():
 
 def test_tasks_use_one_thread_whatever_the_estimator_asks(monkeypatch):
     asked = []
-    for module in ("moments.moments", "scoring.task"):
+    for module in ("moments.moments", "scoring.scorer"):
         monkeypatch.setattr(f"gda.{module}.resolve_threads", lambda n: asked.append(n) or 1)
     rows, labels = make_data(40_000, 20, 3)
     rows = da.from_array(rows, (20_000, 20))

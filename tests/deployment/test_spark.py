@@ -172,7 +172,7 @@ def test_bad_arguments(spark):
         (ValueError, "more than one", gda.spark.fit, gda.LDA(), df.toDF(*"aabcyt"), "y", "a"),
         (ValueError, "only feature", gda.spark.fit, gda.LDA(), vectors(spark, y=y, x=y), "y"),
         (ValueError, "has 4 features", gda.spark.predict, named, df, NAMES[:3]),
-        (ValueError, "model's order", gda.spark.predict, named, df, NAMES[::-1]),
+        (ValueError, "in order", gda.spark.predict, named, df, [*NAMES[1:], "y"]),
         (ValueError, "already has", gda.spark.predict, named, frame(spark, prediction=y)),
     ]
     for error, message, function, *arguments in cases:

@@ -81,7 +81,7 @@ def test_columns_of_different_types_lose_nothing(frame, size):
     for names in ("ui", "if", "fh", "h", "bf", "uifhb"):
         held = frame({name: columns[name] for name in names})
         assert read_back(held).T.tolist() == [columns[name].tolist() for name in names]
-        assert not as_table(held).narrow
+        assert not as_table(held).float32
 
 
 @pytest.mark.parametrize(

@@ -40,6 +40,12 @@ def test_snippets(page):
 def test_docstring_examples():
     names = [found.name for found in pkgutil.walk_packages(gda.__path__, "gda.")]
     modules = [importlib.import_module(name) for name in names if name != "gda.__main__"]
-    results = [doctest.testmod(module, extraglobs={"gda": gda}) for module in modules]
-    assert sum(result.attempted for result in results) > 10
+    finder, runner, names = doctest.DocTestFinder(), doctest.DocTestRunner(), vars(gda).copy()
+    names |= {"gda": gda} | {name: getattr(gda, name) for name in gda.__all__}
+    tests = [test for module in modules for test in finder.find(module, extraglobs=names)]
+    # A public class gives `gda` as its module, and its methods their own.
+    public = [each for each in names.values() if isinstance(each, type)]
+    tests += [test for each in public for test in finder.find(each, module=False, globs=names)]
+    results = [runner.run(test) for test in tests]
+    assert sum(result.attempted for result in results) > 20
     assert sum(result.failed for result in results) == 0

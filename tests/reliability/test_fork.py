@@ -89,7 +89,7 @@ def test_while_another_thread_merges_a_chunk():
             in_child(check)
 
 
-@pytest.mark.parametrize("stage", ["fitting.fitting.fit_model", "model.model.GaussianScorer"])
+@pytest.mark.parametrize("stage", ["fitting.training.fit_model", "model.model.scorer_of"])
 def test_while_another_thread_makes_the_model(stage, monkeypatch):
     X, y = make_data(500, 5, 3)
     expected = gda.QDA().fit(X, y).predict(X)

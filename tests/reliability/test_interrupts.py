@@ -9,12 +9,10 @@ import time
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 import gda
 from conftest import LONG
-from gda import _core
-from gda.gaussians import pivoting
 from reference import make_data
 
 pytestmark = [
@@ -89,27 +87,12 @@ def test_an_interrupt_at_any_function_leaves_a_chunk_wholly_in_or_out(estimator)
     assert set(found) == {0, 1}
 
 
-def test_a_wide_factorisation_is_stopped_midway_and_is_right():
-    p = 3400
-    loadings = np.random.default_rng(0).standard_normal((p, 5))
-    covariance, ones = np.eye(p) + loadings @ loadings.T, np.ones((1, p))
-    whitener = _core.whiten(covariance[None], ones, True)[0][0]
-    assert_allclose(whitener.T @ (whitener @ (covariance @ loadings)), loadings, atol=1e-9)
-    inverse = whitener.copy()
-    interrupt(lambda: _core.invert_lower(inverse), chance=1)
-    assert_array_equal(inverse[-1, -9:], whitener[-1, -9:])
-
-
-@pytest.mark.parametrize(("p", "rank"), [(1, 1), (128, 128), (300, 0), (300, 129), (700, 700)])
-def test_pivoting_in_steps_agrees_with_lapack(p, rank, monkeypatch):
-    roots = np.random.default_rng(p).standard_normal((p, rank)) / np.sqrt(p)
-    matrix = roots @ roots.T
-    expected, expected_order = pivoting.pivoted_cholesky(matrix.copy(), 1e-12)
-    monkeypatch.setattr(pivoting, "_LARGEST_FOR_LAPACK", 0)
-    factor, order = pivoting.pivoted_cholesky(matrix.copy(), 1e-12)
-    assert factor.shape == (p, rank)
-    assert_array_equal(order, expected_order)
-    assert_allclose(np.tril(factor), np.tril(expected), rtol=0, atol=1e-10)
+def test_a_stack_of_factorisations_is_stopped_midway():
+    covariances = np.broadcast_to(np.eye(400), (150, 400, 400)).copy()
+    heard = []
+    with on_each_chance(lambda: heard.append(sys._getframe(2).f_code.co_name)):
+        gda.Model.from_parameters(np.zeros((150, 400)), covariances)
+    assert heard.count("whiten") > 1
 
 
 def fit(clf, n, p, n_classes=3):
@@ -126,9 +109,8 @@ def score(clf, method, n, p, n_classes):
 LONG_CALLS = {
     "many rows": lambda: fit(gda.QDA(), 4_000_000, 300),
     "many classes": lambda: fit(gda.QDA(shrinkage=0.1), 50_000, 500, 500),
-    "wide": lambda: fit(gda.LDA(), 9000, 8000),
-    "wide and shrunk": lambda: fit(gda.LDA(shrinkage="auto"), 9000, 8000),
-    "wide and singular": lambda: fit(gda.LDA(), 5000, 8000),
+    # One factorisation is never interrupted, and at this width takes less than a second.
+    "wide": lambda: fit(gda.LDA(), 90_000, 3000),
     "logistic": lambda: fit(gda.LogisticRegression(), 1_000_000, 200, 10),
     "predict": lambda: score(gda.QDA(), "predict", 500_000, 400, 10),
     "densities": lambda: score(gda.LDA(), "score_samples", 100_000, 2500, 2),

@@ -35,7 +35,7 @@ def with_holes(X, seed=0):
 def route(request, monkeypatch):
     common = request.param == "sub-models"
     monkeypatch.setattr(
-        gda.scoring.patterns, "_repays_a_model", lambda _, sizes, __: (sizes > 0) & common
+        gda.gaussians.patterns, "_repays_a_model", lambda _, sizes, __: (sizes > 0) & common
     )
 
 
@@ -192,7 +192,7 @@ def test_infinity_is_an_error_even_beside_a_missing_value(estimator):
 
 
 def test_threads_change_no_bit(monkeypatch):
-    monkeypatch.setattr(gda.scoring.task, "_BLOCK_CYCLES", 1e5)
+    monkeypatch.setattr(gda._base.machine, "_STEP_CYCLES", 1e5)
     X, y = make_data(30_000, 5, 3)
     model, rows = gda.QDA(missing="marginalize").fit(X, y).model_, with_holes(X)
     one, three = (model.with_options(n_threads=n).predict_proba(rows) for n in (1, 3))

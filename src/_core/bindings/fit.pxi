@@ -132,7 +132,7 @@ cdef class Sums:
                 self.fade[matrix] = 1
 
     def export_scatter(self, slots):
-        """The full scatter matrices, or variances, of these classes; of all, if pooled."""
+        """A stack of the scatter matrices, or variances, of these classes; of one, if pooled."""
         cdef cnp.ndarray order = self.checked_slots(slots)
         cdef ptrdiff_t *matrices = <ptrdiff_t *>cnp.PyArray_DATA(order)
         cdef ptrdiff_t i, k, p = self.c.n_features
@@ -144,12 +144,10 @@ cdef class Sums:
         with nogil:
             for i in range(count):
                 k = 0 if pooled else matrices[i]
-                touch_if_huge(to + i * size, size)
                 c.gda_export_scatter(&self.c, k, self.fade[k], to + i * size)
-                hear_signals(i, size)
         if self.c.kind == c.GDA_VARIANCES:
             return full.reshape(count, p)
-        return full.reshape(p, p) if pooled else full.reshape(count, p, p)
+        return full.reshape(count, p, p)
 
     def import_scatter(self, scatter):
         """Set the scatter of every class, from the shape that `export_scatter` gives."""
@@ -229,11 +227,14 @@ cdef class Sums:
         checked(status)
 
 
-def whiten(covariances, scales, bint blas=False, int n_threads=1):
-    """Whiteners, log determinants and least unexplained shares of a stack of covariances."""
+def whiten(covariances, scales, bint blas, int n_threads, ptrdiff_t step):
+    """Whiteners, log determinants and least unexplained shares of a stack of covariances.
+
+    Ctrl-C is heard after every `step` of them.
+    """
     cdef ptrdiff_t first, count, p
     count, p = scales.shape
-    if p < 1:
+    if p < 1 or step < 1:
         raise ValueError("a covariance needs a feature")
     cdef double *covariance = doubles(covariances, count * p * p)
     cdef double *scale = doubles(scales, count * p)
@@ -242,9 +243,6 @@ def whiten(covariances, scales, bint blas=False, int n_threads=1):
     cdef cnp.ndarray shares = new_array(cnp.NPY_FLOAT64, count)
     cdef c.gda_factor_job job
     job.kernels, job.blas, job.order, job.n_threads = target.fit, blas, p, n_threads
-    # A fraction of a second at a time, so that Ctrl-C is heard.
-    cdef ptrdiff_t for_each_thread = 1 + <ptrdiff_t>(3e9 / (p + 24.0) ** 3)
-    cdef ptrdiff_t step = for_each_thread * (1 if blas else max(n_threads, 1))
     load_blas()
     for first in range(0, count, step):
         PyErr_CheckSignals()
@@ -254,17 +252,6 @@ def whiten(covariances, scales, bint blas=False, int n_threads=1):
         job.log_determinants = <double *>cnp.PyArray_DATA(log_determinants) + first
         job.least_shares = <double *>cnp.PyArray_DATA(shares) + first
         with nogil:
-            touch_if_huge(job.whiteners, p * p)
             status = c.gda_whiten(&job)
         checked(status)
     return whiteners.reshape(count, p, p), log_determinants, shares
-
-
-def invert_lower(cnp.ndarray triangle not None):
-    """Invert, in place, a lower triangular matrix with no zero on its diagonal."""
-    cdef ptrdiff_t order = len(triangle)
-    cdef double *numbers = doubles(triangle, order * order)
-    load_blas()
-    with nogil:
-        c.gda_blas_invert_lower(numbers, order)
-    checked(c.GDA_OK)

@@ -29,12 +29,11 @@ cdef extern from "kernels/kernels.h" nogil:
         GDA_I8
         GDA_U8
 
-    ctypedef enum gda_ending:
+    ctypedef enum gda_output_kind:
         GDA_SCORES
         GDA_DISTANCES
         GDA_DIFFERENCE
         GDA_LABEL
-        GDA_CHEAPEST_LABEL
         GDA_PROBA
         GDA_LOG_PROBA
         GDA_LOG_SUM
@@ -56,7 +55,7 @@ cdef extern from "kernels/kernels.h" nogil:
         double base, per_norm, root_base, root_per_norm, per_gap, ceiling
 
     ctypedef struct gda_output:
-        gda_ending ending
+        gda_output_kind kind
         ptrdiff_t width
         char *values
         gda_type value_type
@@ -83,8 +82,8 @@ cdef extern from "kernels/kernels.h" nogil:
 cdef extern from "runtime/cpu.h" nogil:
     ctypedef struct gda_target:
         const char *name
-        const gda_score_kernels *narrow
-        const gda_score_kernels *wide
+        const gda_score_kernels *float32
+        const gda_score_kernels *float64
         const gda_fit_kernels *fit
 
     int gda_supported_targets(const gda_target **)
@@ -105,11 +104,9 @@ cdef extern from "runtime/blas.h" nogil:
     ctypedef void (*gda_routine)() noexcept nogil
 
     ctypedef struct gda_blas_api:
-        gda_routine sgemm, dgemm, strmm, dtrmm, dtrsm, dsyrk, dpotrf, dtrtri, dpotf2
-        int (*interrupted)() noexcept nogil
+        gda_routine sgemm, dgemm, strmm, dtrmm, dsyrk, dpotrf, dtrtri, dpotf2
 
     void gda_blas_install(gda_blas_api)
-    bint gda_blas_invert_lower(double *, ptrdiff_t)
 
 
 cdef extern from "fit/factor.h" nogil:
@@ -179,23 +176,24 @@ cdef extern from "score/score.h" nogil:
         const gda_score_kernels *kernels
         bint blas
         gda_form form
-        ptrdiff_t n_features, n_outputs
+        ptrdiff_t n_features, n_scores
         const void *scale
         const void *shift
         const void *weights
         const void *intercepts
-        const void *factors
+        const void *whiteners
         const void *centres
         const void *dot_weights
-        ptrdiff_t factor_size
+        ptrdiff_t whitener_size
         const double *offsets
         gda_error_bound error
 
     ctypedef struct gda_score_job:
         const gda_matrix *x
-        const gda_plan *wide
-        const gda_plan *narrow
-        gda_output output
+        const gda_plan *float64
+        const gda_plan *float32
+        const gda_output *outputs
+        int n_outputs
         uint8_t *unscored
         bint whole
         int n_threads

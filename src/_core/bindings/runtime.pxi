@@ -1,7 +1,6 @@
 # What the core takes from its host: threads, BLAS and the choice of kernels.
 cimport native as c
 from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer
-from libc.stddef cimport ptrdiff_t
 
 import os
 
@@ -26,35 +25,18 @@ _reset_pool()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_reset_pool)
 
+
+def repays_threads(double cycles):
+    """Whether so much work would be shared out."""
+    return c.gda_useful_threads(cycles, 2) > 1
+
+
 cdef bint blas_loaded = False
 
 
 cdef c.gda_routine routine(module, name) except NULL:
     capsule = module.__pyx_capi__[name]
     return <c.gda_routine>PyCapsule_GetPointer(capsule, PyCapsule_GetName(capsule))
-
-
-cdef extern from "Python.h":
-    int run_signal_handlers "PyErr_CheckSignals"()
-
-
-cdef int interrupted() noexcept with gil:
-    """Whether a signal's handler has raised. The exception stays set, for `checked` to pass on."""
-    return run_signal_handlers()
-
-
-cdef int hear_signals(ptrdiff_t item, ptrdiff_t size) except -1 nogil:
-    """For a loop that fills items of `size` numbers: now and then, let Ctrl-C stop it."""
-    return interrupted() if (item + 1) * size >> 23 != item * size >> 23 else 0
-
-
-cdef int touch_if_huge(double *matrix, ptrdiff_t size) except -1 nogil:
-    """Mapping the pages of a new, huge matrix can take seconds: do it where Ctrl-C is heard."""
-    cdef ptrdiff_t page
-    for page in range(size // 512 if size >> 24 else 0):
-        matrix[512 * page] = 0
-        hear_signals(page, 512)
-    return 0
 
 
 cdef int load_blas() except -1:
@@ -66,12 +48,10 @@ cdef int load_blas() except -1:
             dgemm=routine(cython_blas, "dgemm"),
             strmm=routine(cython_blas, "strmm"),
             dtrmm=routine(cython_blas, "dtrmm"),
-            dtrsm=routine(cython_blas, "dtrsm"),
             dsyrk=routine(cython_blas, "dsyrk"),
             dpotrf=routine(cython_lapack, "dpotrf"),
             dtrtri=routine(cython_lapack, "dtrtri"),
             dpotf2=routine(cython_lapack, "dpotf2"),
-            interrupted=interrupted,
         ))
         blas_loaded = True
     return 0

@@ -1,4 +1,4 @@
-# Packed weights, plans and scoring jobs.
+# Packed formulas, and the calls that score rows with them.
 cimport native as c
 cimport numpy as cnp
 from libc.stddef cimport ptrdiff_t
@@ -12,12 +12,11 @@ cdef dict FORMS = {
     "diagonal": c.GDA_DIAGONAL,
     "shared": c.GDA_SHARED,
 }
-cdef dict ENDINGS = {
+cdef dict OUTPUT_KINDS = {
     "scores": c.GDA_SCORES,
     "distances": c.GDA_DISTANCES,
     "difference": c.GDA_DIFFERENCE,
     "label": c.GDA_LABEL,
-    "cheapest": c.GDA_CHEAPEST_LABEL,
     "proba": c.GDA_PROBA,
     "log_proba": c.GDA_LOG_PROBA,
     "log_sum": c.GDA_LOG_SUM,
@@ -25,125 +24,111 @@ cdef dict ENDINGS = {
     "typicality": c.GDA_TYPICALITY,
 }
 
-cdef double NARROW_CYCLES = 2e4  # less work does not repay making a float32 plan
-cdef double SCREENED_CYCLES = 12  # labels of dearer float64 rows are first tried in float32
-cdef double QUICK_CYCLES = 2e8  # more work is cut into blocks, between which Ctrl-C is heard
+cdef enum:
+    MOST_OUTPUTS = 6
+    BRIEF_CYCLES = 20000  # less work is sooner done than the GIL is handed over
 
 
-cdef class Layout:
-    """A precision and a route, with the kernels that were selected when it was made."""
+cdef class Plan:
+    """A formula packed for the kernels in one precision; score.h defines the forms. Immutable.
 
-    cdef const c.gda_target *target
-    cdef const c.gda_score_kernels *kernels
+    `weights` and `whiteners` apply to rows in their own units. The packed whiteners are shared
+    with `like`, a plan that has the same ones.
+    """
+
+    cdef c.gda_plan c
     cdef int number
-    cdef readonly bint blas
+    cdef list kept
 
-    def __cinit__(self, bint narrow, bint blas, Layout like=None):
-        self.target = target if like is None else like.target
-        self.kernels = self.target.narrow if narrow else self.target.wide
-        self.number = cnp.NPY_FLOAT32 if narrow else cnp.NPY_FLOAT64
-        self.blas = blas
-        if blas:
+    def __cinit__(self, str form, bint float32, bint blas, units, scale, shift, offsets, *,
+                  weights=None, intercepts=None, whiteners=None, centres=None, error=None,
+                  Plan like=None):
+        cdef ptrdiff_t p = len(scale), n_scores = len(offsets)
+        cdef c.gda_plan *plan = &self.c
+        if min(p, n_scores) < 1 or len(units) != p:
+            raise ValueError("a plan needs a score, a feature and a unit for each feature")
+        self.kept, self.number = [offsets, like], cnp.NPY_FLOAT32 if float32 else cnp.NPY_FLOAT64
+        plan.form, plan.n_features, plan.n_scores = FORMS[form], p, n_scores
+        plan.kernels = target.float32 if float32 else target.float64
+        plan.blas = blas and plan.form != c.GDA_DIAGONAL
+        if like is not None:
+            if (like.number, like.c.form, like.c.n_features, like.c.n_scores) != (
+                self.number, plan.form, p, n_scores
+            ):
+                raise ValueError("these whiteners were packed for another plan")
+            plan.kernels, plan.blas = like.c.kernels, like.c.blas
+        if plan.blas:
             load_blas()
+        plan.scale, plan.shift = self.copied(scale, p), self.copied(shift, p)
+        plan.offsets = doubles(offsets, n_scores)
+        if error is not None:
+            plan.error = error
+        if plan.form in (c.GDA_LINEAR, c.GDA_SHARED):
+            plan.weights = self.packed(weights, 1, n_scores, units, False, plan.blas, NULL)
+            plan.intercepts = self.copied(intercepts, n_scores)
+        if plan.form == c.GDA_LINEAR:
+            if not plan.blas and c.gda_suits_dots(plan.kernels, p, n_scores):
+                plan.dot_weights = self.packed_for_dots(weights * units)
+            return
+        cdef ptrdiff_t count = 1 if plan.form == c.GDA_SHARED else n_scores
+        plan.centres = self.copied(centres, count * p)
+        if like is not None:
+            plan.whiteners, plan.whitener_size = like.c.whiteners, like.c.whitener_size
+        elif plan.form == c.GDA_DIAGONAL:
+            plan.whiteners, plan.whitener_size = self.copied(whiteners * units, count * p), p
+        else:
+            plan.whiteners = self.packed(
+                whiteners, count, p, units, True, plan.blas, &plan.whitener_size
+            )
 
-    cdef const void *keep(self, list kept, values, ptrdiff_t size) except NULL:
-        """Copy float64 values into this precision, padded with zeros to whole vectors."""
+    cdef cnp.ndarray new_numbers(self, ptrdiff_t size):
+        numbers = aligned_zeros(self.number, size)
+        self.kept.append(numbers)
+        return numbers
+
+    cdef const void *copied(self, values, ptrdiff_t size) except NULL:
+        """Float64 values in this precision, padded with zeros to whole vectors."""
         cdef double *source = doubles(values, size)
-        cdef cnp.ndarray copy = aligned_zeros(self.number, c.gda_round_up(size, c.GDA_ROW_PAD))
-        cdef void *data = cnp.PyArray_DATA(copy)
+        cdef void *data = cnp.PyArray_DATA(self.new_numbers(c.gda_round_up(size, c.GDA_ROW_PAD)))
         cdef ptrdiff_t i
         for i in range(size):
             if self.number == cnp.NPY_FLOAT32:
                 (<float *>data)[i] = <float>source[i]
             else:
                 (<double *>data)[i] = source[i]
-        kept.append(copy)
         return data
 
-
-cdef class Weights:
-    """A stack of matrices, times a scale for each column, laid out for the products."""
-
-    cdef Layout layout
-    cdef cnp.ndarray packed
-    cdef cnp.ndarray for_dots  # if the shape suits that kernel
-    cdef ptrdiff_t count, outputs, depth, size
-    cdef bint triangular
-
-    def __cinit__(self, Layout layout not None, matrices, column_scale, bint triangular):
-        self.layout, self.triangular = layout, triangular
-        self.count, self.outputs, self.depth = matrices.shape
-        if min(self.outputs, self.depth) < 1 or triangular and self.outputs != self.depth:
-            raise ValueError("these weights have no valid shape")
-        cdef ptrdiff_t k, plain = self.outputs * self.depth
-        cdef double *source = doubles(matrices, self.count * plain)
-        cdef double *scale = doubles(column_scale, self.depth)
-        cdef const c.gda_score_kernels *kernels = layout.kernels
-        self.size = plain if layout.blas else kernels.pack_weights(
-            source, self.outputs, self.depth, triangular, scale, NULL
+    cdef const void *packed(self, matrices, ptrdiff_t count, ptrdiff_t height, units,
+                            bint triangular, bint blas, ptrdiff_t *matrix_size) except NULL:
+        """A stack of matrices, times a unit for each column, laid out for the products."""
+        cdef const c.gda_score_kernels *kernels = self.c.kernels
+        cdef ptrdiff_t k, depth = len(units), plain = height * depth
+        cdef double *source = doubles(matrices, count * plain)
+        cdef double *scale = doubles(units, depth)
+        cdef ptrdiff_t size = plain if blas else kernels.pack_weights(
+            source, height, depth, triangular, scale, NULL
         )
-        self.packed = aligned_zeros(layout.number, self.count * self.size)
-        if layout.blas:
-            np.multiply(matrices, column_scale, out=self.packed.reshape(matrices.shape))
-            return
-        if not triangular and c.gda_suits_dots(kernels, self.depth, self.outputs):
-            padded = np.zeros((self.outputs, c.gda_round_up(self.depth, kernels.lanes)))
-            padded[:, :self.depth] = matrices[0] * column_scale
-            by_vector = padded.reshape(self.outputs, -1, kernels.lanes).swapaxes(0, 1)
-            self.for_dots = aligned_zeros(layout.number, padded.size)
-            self.for_dots.reshape(by_vector.shape)[:] = by_vector
-        cdef char *to = cnp.PyArray_BYTES(self.packed)
+        cdef cnp.ndarray numbers = self.new_numbers(count * size)
+        cdef char *to = cnp.PyArray_BYTES(numbers)
+        if matrix_size:
+            matrix_size[0] = size
+        if blas:
+            np.multiply(matrices, units, out=numbers.reshape(matrices.shape))
+            return to
         with nogil:
-            for k in range(self.count):
-                kernels.pack_weights(source + k * plain, self.outputs, self.depth, triangular,
-                                     scale, to + k * self.size * kernels.size)
-                hear_signals(k, self.size)
+            for k in range(count):
+                kernels.pack_weights(source + k * plain, height, depth, triangular, scale,
+                                     to + k * size * kernels.size)
+        return to
 
-    cdef const void *data(self, const c.gda_plan *plan, bint blas, ptrdiff_t count,
-                          ptrdiff_t outputs, ptrdiff_t depth, bint triangular) except NULL:
-        if (
-            self.layout.kernels != plan.kernels or self.layout.blas != blas
-            or self.count != count or self.outputs != outputs or self.depth != depth
-            or self.triangular != triangular
-        ):
-            raise ValueError("these weights were packed for another plan")
-        return cnp.PyArray_DATA(self.packed)
-
-
-cdef class Plan:
-    """How rows become scores; score.h defines the forms. Immutable."""
-
-    cdef c.gda_plan c
-    cdef list kept
-
-    def __cinit__(self, Layout layout not None, str form, scale, shift, offsets, *,
-                  Weights weights=None, intercepts=None, factors=None, centres=None, error=None):
-        cdef ptrdiff_t p = len(scale), outputs = len(offsets)
-        cdef c.gda_plan *plan = &self.c
-        if min(p, outputs) < 1:
-            raise ValueError("a plan needs a feature and an output")
-        self.kept = [offsets, weights, factors]
-        plan.kernels, plan.form = layout.kernels, FORMS[form]
-        plan.blas = layout.blas and plan.form != c.GDA_DIAGONAL
-        plan.n_features, plan.n_outputs = p, outputs
-        plan.scale = layout.keep(self.kept, scale, p)
-        plan.shift = layout.keep(self.kept, shift, p)
-        plan.offsets = doubles(offsets, outputs)
-        if error is not None:
-            plan.error = error
-        if plan.form in (c.GDA_LINEAR, c.GDA_SHARED):
-            plan.weights = (<Weights?>weights).data(plan, plan.blas, 1, outputs, p, False)
-            plan.intercepts = layout.keep(self.kept, intercepts, outputs)
-        if plan.form == c.GDA_LINEAR and weights.for_dots is not None:
-            plan.dot_weights = cnp.PyArray_DATA(weights.for_dots)
-        cdef ptrdiff_t count = 1 if plan.form == c.GDA_SHARED else outputs
-        if plan.form == c.GDA_DIAGONAL:
-            plan.factors, plan.factor_size = layout.keep(self.kept, factors, count * p), p
-        elif plan.form != c.GDA_LINEAR:
-            plan.factors = (<Weights?>factors).data(plan, plan.blas, count, p, p, True)
-            plan.factor_size = (<Weights>factors).size
-        if plan.form != c.GDA_LINEAR:
-            plan.centres = layout.keep(self.kept, centres, count * p)
+    cdef const void *packed_for_dots(self, weights) except NULL:
+        cdef ptrdiff_t lanes = self.c.kernels.lanes, p = self.c.n_features
+        padded = np.zeros((self.c.n_scores, c.gda_round_up(p, lanes)))
+        padded[:, :p] = weights
+        by_vector = padded.reshape(self.c.n_scores, -1, lanes).swapaxes(0, 1)
+        numbers = self.new_numbers(padded.size)
+        numbers.reshape(by_vector.shape)[:] = by_vector
+        return cnp.PyArray_DATA(numbers)
 
     @property
     def cycles(self):
@@ -155,129 +140,130 @@ cdef class Plan:
         return self.c.blas
 
 
-cdef class Job:
-    """A float64 plan and an ending. `make_narrow` gives the float32 plan, or None, when needed."""
+cdef class Scorer:
+    """A float64 plan, and the outputs that one pass makes of its scores.
 
-    cdef readonly Plan wide
-    cdef Plan narrow
-    cdef object make_narrow, resolve_threads
-    cdef Weights gains
-    cdef cnp.ndarray table
-    cdef c.gda_output output
-    cdef bint has_values, flat
+    Each of `outputs` is its kind, the width of its rows and the labels that it writes, if any.
+    `cost` chooses the class of labels and typicality, and `degrees` is for the latter.
+    """
 
-    def __cinit__(self, Plan wide not None, str ending, resolve_threads, *, make_narrow=None,
-                  cnp.ndarray table=None, ptrdiff_t top=1, Weights gains=None, ptrdiff_t degrees=0):
-        cdef ptrdiff_t outputs = wide.c.n_outputs
-        cdef c.gda_ending end = ENDINGS[ending]
-        self.wide, self.resolve_threads, self.gains = wide, resolve_threads, gains
-        if end != c.GDA_CHEAPEST_LABEL:
-            self.make_narrow = make_narrow
-        self.has_values = end not in (c.GDA_LABEL, c.GDA_CHEAPEST_LABEL)
-        self.flat = not self.has_values or end in (
-            c.GDA_DIFFERENCE, c.GDA_LOG_SUM, c.GDA_TYPICALITY
-        )
-        self.output.ending, self.output.degrees = end, degrees
-        self.output.tails = wide.c.kernels.chi_square_tails
-        self.output.width = 1 if self.flat else top if end == c.GDA_TOP else outputs
-        if wide.c.kernels.size != sizeof(double):
-            raise ValueError("a job starts from a float64 plan")
-        if not 1 <= top <= outputs or end == c.GDA_DIFFERENCE and outputs != 2:
-            raise ValueError("this ending does not fit the plan")
-        if end == c.GDA_CHEAPEST_LABEL:
-            self.output.gains = (<Weights?>gains).data(&wide.c, False, 1, outputs, outputs, False)
-        if not self.has_values or end == c.GDA_TOP:
-            if table is None or table.dtype.hasobject:
-                raise TypeError("the labels must be of a fixed size")
-            self.table = table
-            self.output.label_table = <char *>contiguous(table, cnp.PyArray_TYPE(table), outputs)
-            self.output.label_size = cnp.PyArray_ITEMSIZE(table)
-            self.output.labels_are_positions = (
-                table.dtype == np.int64 and table.tolist() == list(range(outputs))
-            )
+    cdef Plan plan
+    cdef c.gda_output outputs[MOST_OUTPUTS]
+    cdef int n_outputs
+    cdef list tables
+    cdef bint has_cost
 
-    @property
-    def row_shape(self):
-        """The shape of one row's result."""
-        return () if self.flat else (self.output.width,)
+    def __cinit__(self, Plan plan not None, outputs, cost, ptrdiff_t degrees):
+        cdef ptrdiff_t n_scores = plan.c.n_scores
+        cdef const void *gains = NULL
+        cdef c.gda_output *output
+        cdef cnp.ndarray table
+        if plan.number != cnp.NPY_FLOAT64 or not 1 <= len(outputs) <= MOST_OUTPUTS:
+            raise ValueError("a scorer needs a float64 plan and a few outputs")
+        self.plan, self.tables, self.has_cost = plan, [], cost is not None
+        if self.has_cost:
+            minus_costs = np.ascontiguousarray(-cost.T)
+            gains = plan.packed(minus_costs, 1, n_scores, np.ones(n_scores), False, False, NULL)
+        for kind, width, table in outputs:
+            output = &self.outputs[self.n_outputs]
+            self.n_outputs += 1
+            self.tables.append(table)
+            output.kind, output.width = OUTPUT_KINDS[kind], width
+            if not suits(output, &plan.c):
+                raise ValueError("this output does not fit the plan")
+            output.tails, output.degrees = plan.c.kernels.chi_square_tails, degrees
+            if output.kind in (c.GDA_LABEL, c.GDA_TYPICALITY):
+                output.gains = gains
+            if output.kind in (c.GDA_LABEL, c.GDA_TOP):
+                if table is None or table.dtype.hasobject:
+                    raise TypeError("the labels must be of a fixed size")
+                output.label_table = <char *>contiguous(table, cnp.PyArray_TYPE(table), n_scores)
+                output.label_size = cnp.PyArray_ITEMSIZE(table)
+                output.labels_are_positions = (
+                    table.dtype == np.int64 and table.tolist() == list(range(n_scores))
+                )
 
-    cdef const c.gda_plan *narrow_plan(self, double cycles, bint narrow_results) except? NULL:
-        cdef Plan made
-        cdef bint screened = self.output.ending == c.GDA_LABEL and (
-            c.gda_score_cycles(&self.wide.c) > SCREENED_CYCLES
-        )
-        if cycles < NARROW_CYCLES or not (narrow_results or screened):
-            return NULL
-        if self.make_narrow is not None:
-            made = self.make_narrow()
-            if made is not None and (
-                made.c.kernels.size != sizeof(float) or made.c.blas != self.wide.c.blas
-                or made.c.n_features != self.wide.c.n_features
-                or made.c.n_outputs != self.wide.c.n_outputs
+    cdef bint execute(self, c.gda_score_job *job, Plan float32) except -1:
+        job.float64, job.float32, job.n_outputs = &self.plan.c, NULL, self.n_outputs
+        if job.x.n_columns != job.float64.n_features:
+            raise ValueError("the rows do not fit this plan")
+        if float32 is not None:
+            job.float32 = &float32.c
+            if (
+                float32.number != cnp.NPY_FLOAT32 or self.has_cost
+                or job.float32.blas != job.float64.blas or job.float32.form != job.float64.form
+                or job.float32.n_features != job.float64.n_features
+                or job.float32.n_scores != job.float64.n_scores
             ):
                 raise ValueError("the float32 plan does not match the float64 plan")
-            if self.narrow is None:  # another thread may be using the one that it made
-                self.narrow = made
-            self.make_narrow = None
-        return NULL if self.narrow is None else &self.narrow.c
-
-    cdef bint execute(self, c.gda_score_job *job, ptrdiff_t total_rows, n_threads) except -1:
-        cdef double cycles = c.gda_score_cycles(&self.wide.c) * total_rows
-        job.wide = &self.wide.c
-        job.narrow = self.narrow_plan(cycles, job.output.value_type == c.GDA_F32)
-        job.whole = job.x.n_rows == total_rows
-        job.n_threads = 1
-        if c.gda_useful_threads(cycles, 2) > 1:
-            job.n_threads = self.resolve_threads(n_threads)
-        if cycles < NARROW_CYCLES:  # sooner done than the GIL is handed over
+        if c.gda_score_cycles(job.float64) * job.x.n_rows < BRIEF_CYCLES:
             status = c.gda_score(job)
         else:
             with nogil:
                 status = c.gda_score(job)
         return checked(status) == c.GDA_OK
 
-    def run(self, block, bint narrow_results, cnp.ndarray values, cnp.ndarray labels,
-            cnp.ndarray unscored, ptrdiff_t total_rows, n_threads):
-        """Score a block of a table of `total_rows`. False if it has marked rows as `unscored`."""
-        cdef c.gda_matrix x
-        _alive = describe(block, &x)
-        if x.n_columns != self.wide.c.n_features:
-            raise ValueError("the rows do not fit this plan")
-        cdef ptrdiff_t size = x.n_rows * self.output.width
-        cdef c.gda_score_job job
-        job.x, job.output = &x, self.output
-        job.unscored = <uint8_t *>contiguous(unscored, cnp.NPY_BOOL, x.n_rows)
-        job.output.value_type = c.GDA_F32 if narrow_results else c.GDA_F64
-        if self.has_values:
-            number = cnp.NPY_FLOAT32 if narrow_results else cnp.NPY_FLOAT64
-            job.output.values = <char *>contiguous(values, number, size)
-        if self.table is not None:
-            job.output.labels = <char *>contiguous(labels, cnp.PyArray_TYPE(self.table), size)
-            if cnp.PyArray_ITEMSIZE(labels) != self.output.label_size:
-                raise ValueError("the labels do not fit this table")
-        return self.execute(&job, total_rows, n_threads)
+    def run(self, block, results, bint float32_results, cnp.ndarray unscored, bint whole,
+            Plan float32, int n_threads):
+        """Fill `results`: for each output its labels, then its values, as far as it has them.
 
-    def quick(self, cnp.ndarray rows not None, n_threads):
-        """The result for a plain array of modest size, or None if it needs any more care."""
+        False if rows were marked as `unscored`. `whole` says that the block is the whole table.
+        """
+        cdef c.gda_matrix x
+        _alive = describe(block, &x), tuple(results)
+        cdef c.gda_output outputs[MOST_OUTPUTS]
+        cdef int i, number = cnp.NPY_FLOAT32 if float32_results else cnp.NPY_FLOAT64
+        cdef cnp.ndarray array
+        arrays = iter(_alive[1])
+        for i in range(self.n_outputs):
+            outputs[i] = self.outputs[i]
+            outputs[i].value_type = c.GDA_F32 if float32_results else c.GDA_F64
+            size = x.n_rows * outputs[i].width
+            if outputs[i].label_table:
+                array = next(arrays)
+                outputs[i].labels = <char *>contiguous(array, self.tables[i].dtype.num, size)
+                if cnp.PyArray_ITEMSIZE(array) != outputs[i].label_size:
+                    raise ValueError("the labels do not fit this table")
+            if outputs[i].kind != c.GDA_LABEL:
+                outputs[i].values = <char *>contiguous(next(arrays), number, size)
+        cdef c.gda_score_job job
+        job.x, job.outputs, job.whole, job.n_threads = &x, outputs, whole, n_threads
+        job.unscored = <uint8_t *>contiguous(unscored, cnp.NPY_BOOL, x.n_rows)
+        return self.execute(&job, float32)
+
+    def score_array(self, cnp.ndarray rows not None, Plan float32, int n_threads):
+        """The one result of an array of numbers; None if anything about it needs more care."""
+        cdef c.gda_output output = self.outputs[0]
         if (
-            cnp.PyArray_NDIM(rows) != 2 or cnp.PyArray_DIM(rows, 1) != self.wide.c.n_features
-            or number_type(rows) < 0 or self.output.ending == c.GDA_TOP
-            or c.gda_score_cycles(&self.wide.c) * cnp.PyArray_DIM(rows, 0) > QUICK_CYCLES
+            cnp.PyArray_NDIM(rows) != 2 or cnp.PyArray_DIM(rows, 1) != self.plan.c.n_features
+            or number_type(rows) < 0 or self.n_outputs > 1 or output.kind == c.GDA_TOP
         ):
             return None
         cdef c.gda_matrix x
         _alive = describe(rows, &x)
-        cdef c.gda_score_job job
-        cdef cnp.npy_intp[2] shape = [x.n_rows, self.output.width]
+        cdef cnp.npy_intp[2] shape = [x.n_rows, output.width]
         cdef cnp.ndarray result
-        cdef bint narrow_results = x.rows.type == c.GDA_F32
-        job.x, job.output, job.unscored = &x, self.output, NULL
-        job.output.value_type = c.GDA_F32 if narrow_results else c.GDA_F64
-        if self.has_values:
-            number = cnp.NPY_FLOAT32 if narrow_results else cnp.NPY_FLOAT64
-            result = cnp.PyArray_EMPTY(1 if self.flat else 2, shape, number, 0)
-            job.output.values = cnp.PyArray_BYTES(result)
+        output.value_type = c.GDA_F32 if x.rows.type == c.GDA_F32 else c.GDA_F64
+        if output.kind == c.GDA_LABEL:
+            result = np.empty(x.n_rows, self.tables[0].dtype)
+            output.labels = cnp.PyArray_BYTES(result)
         else:
-            result = np.empty(x.n_rows, self.table.dtype)
-            job.output.labels = cnp.PyArray_BYTES(result)
-        return result if self.execute(&job, x.n_rows, n_threads) else None
+            number = cnp.NPY_FLOAT32 if x.rows.type == c.GDA_F32 else cnp.NPY_FLOAT64
+            result = cnp.PyArray_EMPTY(1 if has_one_value(output.kind) else 2, shape, number, 0)
+            output.values = cnp.PyArray_BYTES(result)
+        cdef c.gda_score_job job
+        job.x, job.outputs, job.whole, job.n_threads = &x, &output, True, n_threads
+        job.unscored = NULL
+        return result if self.execute(&job, float32) else None
+
+
+cdef bint has_one_value(c.gda_output_kind kind) noexcept:
+    return kind in (c.GDA_LABEL, c.GDA_DIFFERENCE, c.GDA_LOG_SUM, c.GDA_TYPICALITY)
+
+
+cdef bint suits(const c.gda_output *output, const c.gda_plan *plan) noexcept:
+    if output.kind == c.GDA_TOP:
+        return 1 <= output.width <= plan.n_scores
+    if output.kind == c.GDA_DIFFERENCE and plan.n_scores != 2:
+        return False
+    return output.width == (1 if has_one_value(output.kind) else plan.n_scores)

@@ -1,5 +1,5 @@
-// A window of rows is sorted by class, and each class's run goes through a funnel into its scatter.
-// The work is cut into one part per thread in either of two ways:
+// A window of rows is sorted by class, and each class's run is queued for the product into its
+// scatter. The work is cut into one part per thread in either of two ways:
 // - by rows: each part has a range of rows and its own copy of the sums, merged at the end;
 // - by class, when the sums are too large to copy: each part has a slice of one sorted window,
 //   and a copy only of the class that it shares with the part before.
@@ -22,7 +22,7 @@ enum {
 };
 
 typedef struct {
-    _Alignas(GDA_LINE) gda_funnel funnel;
+    _Alignas(GDA_LINE) gda_product_queue queue;
     gda_window window;
     gda_sieve *sieve; // replaces the window
     gda_sums copy;    // indexed by code
@@ -60,8 +60,7 @@ static void add_run(const gda_fit_job *job, part *own, const gda_window *rows, p
                     ptrdiff_t end, const gda_sums *sums, ptrdiff_t k) {
     while (start < end) {
         int32_t *picks = rows->order + start;
-        ptrdiff_t taken =
-            gda_min(end - start, gda_funnel_into(&own->funnel, gda_scatter_of(sums, k)));
+        ptrdiff_t taken = gda_min(end - start, gda_queue_for(&own->queue, gda_scatter_of(sums, k)));
         ptrdiff_t count = taken;
         start += taken;
         if (job->weights) pick_weights(own, job->weights + rows->first, picks, count);
@@ -71,7 +70,7 @@ static void add_run(const gda_fit_job *job, part *own, const gda_window *rows, p
         own->n_skipped += taken - count;
         if (count)
             job->kernels->absorb(&rows->x, picks, job->weights ? own->weights : NULL, count,
-                                 gda_class_of(sums, k), &own->funnel.tile);
+                                 gda_class_of(sums, k), &own->queue.tile);
     }
 }
 
@@ -86,7 +85,7 @@ static void add_sieved(const gda_fit_job *job, part *own, gda_selection rows, co
             scatter[0][j] = scatter[j][j];
         gda_sums one = {sums->kind,          sums->n_features,    1,
                         sieve->weight[code], *sieve->means[code], *scatter};
-        gda_merge_through(&own->funnel, sums, &one, slots ? slots + code : &code);
+        gda_merge_through(&own->queue, sums, &one, slots ? slots + code : &code);
     }
 }
 
@@ -114,7 +113,7 @@ static void add_range_of_rows(void *context, ptrdiff_t index, int thread) {
     for (; first < end; first += plan->window_rows) {
         gda_selection some = {first, gda_min(plan->window_rows, end - first), NULL};
         if (!plan->scattered)
-            gda_pace(&pacer, plan->sieved ? &own->sieve->ahead : &own->funnel.tile.ahead, job->x,
+            gda_pace(&pacer, plan->sieved ? &own->sieve->ahead : &own->queue.tile.ahead, job->x,
                      some);
         if (plan->sieved) {
             add_sieved(job, own, some, sums, slots);
@@ -127,13 +126,13 @@ static void add_range_of_rows(void *context, ptrdiff_t index, int thread) {
             add_run(job, own, rows, code ? rows->ends[code - 1] : 0, rows->ends[code], sums,
                     slots ? slots[code] : code);
     }
-    gda_funnel_flush(&own->funnel);
+    gda_queue_flush(&own->queue);
 }
 
 static void add_by_rows(schedule *plan) {
     gda_parallel_for(plan->n_parts, plan->n_parts, add_range_of_rows, plan);
     for (int index = 1; index < plan->n_parts; index++)
-        gda_merge_through(&plan->parts->funnel, &plan->job->sums, &plan->parts[index].copy,
+        gda_merge_through(&plan->parts->queue, &plan->job->sums, &plan->parts[index].copy,
                           plan->job->slots);
 }
 
@@ -162,7 +161,7 @@ static void add_slice_of_classes(void *context, ptrdiff_t index, int thread) {
             add_run(job, own, rows, first, stop, &own->copy, 0);
         }
     }
-    gda_funnel_flush(&own->funnel);
+    gda_queue_flush(&own->queue);
 }
 
 static void add_by_class(schedule *plan) {
@@ -177,7 +176,7 @@ static void add_by_class(schedule *plan) {
         gda_parallel_for(plan->n_parts, plan->n_parts, add_slice_of_classes, plan);
         for (part *each = plan->parts; each < plan->parts + plan->n_parts; each++)
             if (each->shared_code >= 0)
-                gda_merge_through(&plan->parts->funnel, &job->sums, &each->copy,
+                gda_merge_through(&plan->parts->queue, &job->sums, &each->copy,
                                   job->slots + each->shared_code);
     }
 }
@@ -188,9 +187,9 @@ static void lay_out(gda_arena *arena, schedule *plan) {
     plan->parts = gda_take(arena, plan->n_parts, sizeof(part));
     for (int index = 0; index < plan->n_parts; index++) {
         part own = {.copy = job->sums};
-        own.funnel = gda_new_funnel(arena, job->kernels, job->blas, &job->sums, job->x->n_rows);
+        own.queue = gda_new_queue(arena, job->kernels, job->blas, &job->sums, job->x->n_rows);
         own.weights =
-            gda_take(arena, 2 * gda_round_up(own.funnel.tile.capacity, GDA_PAD), sizeof(double));
+            gda_take(arena, 2 * gda_round_up(own.queue.tile.capacity, GDA_PAD), sizeof(double));
         if (plan->sieved) {
             own.sieve = gda_take(arena, 1, sizeof(gda_sieve));
         } else if (index == 0 || !plan->by_class) {

@@ -6,43 +6,43 @@
 
 enum {
     TILE_ROWS = 128, // a strip of this depth stays in the first-level cache
-    NARROW_TILE_BYTES = 16 << 10,
+    LEAST_TILE_BYTES = 16 << 10,
     SQUARES_TILE_BYTES = 512 << 10,
     BLAS_TILE_ROWS = 512,
 };
 
-gda_funnel gda_new_funnel(gda_arena *arena, const gda_fit_kernels *kernels, bool blas,
-                          const gda_sums *sums, ptrdiff_t most_rows) {
+gda_product_queue gda_new_queue(gda_arena *arena, const gda_fit_kernels *kernels, bool blas,
+                                const gda_sums *sums, ptrdiff_t most_rows) {
     ptrdiff_t stride = gda_stride(sums);
-    gda_funnel funnel = {.kernels = kernels, .product = kernels->add_products};
+    gda_product_queue queue = {.kernels = kernels, .product = kernels->add_products};
     gda_tile tile = {.n_columns = sums->n_features, .strip = gda_min(kernels->strip, stride)};
-    tile.capacity = gda_max(TILE_ROWS, NARROW_TILE_BYTES / (ptrdiff_t)sizeof(double) / stride);
+    tile.capacity = gda_max(TILE_ROWS, LEAST_TILE_BYTES / (ptrdiff_t)sizeof(double) / stride);
     if (sums->kind == GDA_VARIANCES) {
-        funnel.product = kernels->add_squares;
+        queue.product = kernels->add_squares;
         tile.capacity =
             gda_min(tile.capacity, 1 + SQUARES_TILE_BYTES / (ptrdiff_t)sizeof(double) / stride);
     } else if (blas) {
-        funnel.product = gda_blas_add_products;
+        queue.product = gda_blas_add_products;
         tile.strip = stride;
         tile.capacity = BLAS_TILE_ROWS;
     }
     tile.capacity = gda_clamp(most_rows, 1, tile.capacity);
     tile.data = gda_take(arena, tile.capacity * gda_round_up(stride, tile.strip), sizeof(double));
     tile.ahead.next = (uintptr_t)tile.data;
-    funnel.tile = tile;
-    return funnel;
+    queue.tile = tile;
+    return queue;
 }
 
-void gda_funnel_flush(gda_funnel *funnel) {
-    if (funnel->tile.count) funnel->product(&funnel->tile, funnel->scatter);
-    funnel->tile.count = 0;
+void gda_queue_flush(gda_product_queue *queue) {
+    if (queue->tile.count) queue->product(&queue->tile, queue->scatter);
+    queue->tile.count = 0;
 }
 
-ptrdiff_t gda_funnel_into(gda_funnel *funnel, double *scatter) {
-    if (scatter != funnel->scatter || funnel->tile.count == funnel->tile.capacity)
-        gda_funnel_flush(funnel);
-    funnel->scatter = scatter;
-    return funnel->tile.capacity - funnel->tile.count;
+ptrdiff_t gda_queue_for(gda_product_queue *queue, double *scatter) {
+    if (scatter != queue->scatter || queue->tile.count == queue->tile.capacity)
+        gda_queue_flush(queue);
+    queue->scatter = scatter;
+    return queue->tile.capacity - queue->tile.count;
 }
 
 static void add_scatter(const gda_sums *sums, double *restrict to, const double *restrict from) {
@@ -53,26 +53,26 @@ static void add_scatter(const gda_sums *sums, double *restrict to, const double 
     }
 }
 
-void gda_merge_through(gda_funnel *funnel, const gda_sums *sums, const gda_sums *other,
+void gda_merge_through(gda_product_queue *queue, const gda_sums *sums, const gda_sums *other,
                        const ptrdiff_t *slots) {
     for (ptrdiff_t k = 0; k < other->n_classes; k++) {
         ptrdiff_t slot = slots ? slots[k] : k;
         double *scatter = gda_scatter_of(sums, slot);
-        gda_funnel_into(funnel, scatter);
+        gda_queue_for(queue, scatter);
         if (k < gda_matrix_count(other)) add_scatter(sums, scatter, gda_scatter_of(other, k));
-        funnel->kernels->join(gda_class_of(sums, slot), gda_class_of(other, k), &funnel->tile);
+        queue->kernels->join(gda_class_of(sums, slot), gda_class_of(other, k), &queue->tile);
     }
-    gda_funnel_flush(funnel);
+    gda_queue_flush(queue);
 }
 
 gda_status gda_merge(const gda_fit_kernels *kernels, const gda_sums *sums, const gda_sums *other,
                      const ptrdiff_t *slots) {
     ptrdiff_t most_rows = sums->kind == GDA_POOLED ? other->n_classes : 1;
     gda_arena arena = {0};
-    gda_new_funnel(&arena, kernels, false, sums, most_rows);
+    gda_new_queue(&arena, kernels, false, sums, most_rows);
     if (gda_arena_open(&arena)) return GDA_NO_MEMORY;
-    gda_funnel funnel = gda_new_funnel(&arena, kernels, false, sums, most_rows);
-    gda_merge_through(&funnel, sums, other, slots);
+    gda_product_queue queue = gda_new_queue(&arena, kernels, false, sums, most_rows);
+    gda_merge_through(&queue, sums, other, slots);
     gda_arena_close(&arena);
     return GDA_OK;
 }

@@ -42,16 +42,16 @@ typedef struct {
     gda_tile tile;
     void (*product)(gda_tile *tile, double *scatter);
     double *scatter; // where the rows now in the tile belong
-} gda_funnel;
+} gda_product_queue;
 
-gda_funnel gda_new_funnel(gda_arena *arena, const gda_fit_kernels *kernels, bool blas,
-                          const gda_sums *sums, ptrdiff_t most_rows);
+gda_product_queue gda_new_queue(gda_arena *arena, const gda_fit_kernels *kernels, bool blas,
+                                const gda_sums *sums, ptrdiff_t most_rows);
 // Make room for rows that belong to `scatter`, and return for how many.
-ptrdiff_t gda_funnel_into(gda_funnel *funnel, double *scatter);
-void gda_funnel_flush(gda_funnel *funnel);
+ptrdiff_t gda_queue_for(gda_product_queue *queue, double *scatter);
+void gda_queue_flush(gda_product_queue *queue);
 
 // Add class k of `other` to class slots[k] of `sums`; to class k if `slots` is NULL.
-void gda_merge_through(gda_funnel *funnel, const gda_sums *sums, const gda_sums *other,
+void gda_merge_through(gda_product_queue *queue, const gda_sums *sums, const gda_sums *other,
                        const ptrdiff_t *slots);
 gda_status gda_merge(const gda_fit_kernels *kernels, const gda_sums *sums, const gda_sums *other,
                      const ptrdiff_t *slots);

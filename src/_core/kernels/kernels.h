@@ -14,9 +14,12 @@ typedef struct {
     void *features;
     void *norms; // squared length of each row of `features`
     void *scores;
+    void *common;  // under a shared covariance, the term that all of a row's scores leave out
+    void *totals;  // the scores with their offsets, which an output uses up; may be `scores`
     void *summary; // GDA_SUMMARY_SIZE numbers for each row
     void *work;
-    bool few; // too few rows to fill the lanes: put outputs across them instead
+    unsigned *doubts; // with several outputs: by vector, the lanes that any is unsure of
+    bool few;         // too few rows to fill the lanes: put scores across them instead
     gda_lookahead ahead;
 } gda_batch;
 
@@ -33,16 +36,15 @@ typedef enum {
     GDA_DISTANCES,  // -2 score
     GDA_DIFFERENCE, // the second score less the first
     GDA_LABEL,
-    GDA_CHEAPEST_LABEL,
     GDA_PROBA,
     GDA_LOG_PROBA,
     GDA_LOG_SUM,
     GDA_TOP,
     GDA_TYPICALITY,
-} gda_ending;
+} gda_output_kind;
 
 typedef struct {
-    gda_ending ending;
+    gda_output_kind kind;
     ptrdiff_t width; // values, or labels, in a row of results
     char *values;
     gda_type value_type; // GDA_F32 or GDA_F64
@@ -50,33 +52,33 @@ typedef struct {
     const char *label_table;
     ptrdiff_t label_size;
     bool labels_are_positions; // the table holds 0, 1, 2, ... as int64
-    const void *gains;         // GDA_CHEAPEST_LABEL: minus the costs, as packed float64 weights
+    const void *gains; // if given, minus the costs that choose the class, as packed float64 weights
     // GDA_TYPICALITY: turns squared distances into chi-square tail probabilities, in place
     void (*tails)(double *distances, ptrdiff_t count, ptrdiff_t degrees);
     ptrdiff_t degrees;
 } gda_output;
 
 typedef void gda_unpacked_linear(const gda_matrix *x, const void *scale, const void *shift,
-                                 const void *weights, const void *intercepts, ptrdiff_t outputs,
+                                 const void *weights, const void *intercepts, ptrdiff_t n_scores,
                                  gda_batch *batch);
 
 typedef struct {
     ptrdiff_t size;  // bytes in a number
     ptrdiff_t lanes; // numbers in a vector
     ptrdiff_t tile;  // rows that one product holds in registers
-    ptrdiff_t panel; // outputs that it holds
+    ptrdiff_t panel; // scores that it holds
 
-    // Lay out (outputs x depth) weights, times `column_scale`, for `linear` or `quadratic`.
+    // Lay out (n_scores x depth) weights, times `column_scale`, for `linear` or `quadratic`.
     // Returns how many numbers that takes; with `packed` NULL it only counts.
-    ptrdiff_t (*pack_weights)(const double *weights, ptrdiff_t outputs, ptrdiff_t depth,
+    ptrdiff_t (*pack_weights)(const double *weights, ptrdiff_t n_scores, ptrdiff_t depth,
                               bool triangular, const double *column_scale, void *packed);
     // features = x scale - shift, transposed. `scale` and `shift` are padded to GDA_ROW_PAD.
     void (*pack_rows)(const gda_matrix *x, const void *scale, const void *shift, gda_batch *batch);
     // scores = weights features + intercepts
-    void (*linear)(const void *weights, const void *intercepts, ptrdiff_t outputs, ptrdiff_t depth,
+    void (*linear)(const void *weights, const void *intercepts, ptrdiff_t n_scores, ptrdiff_t depth,
                    gda_batch *batch);
-    // Both of the above without the packed copy, for few outputs: from rows of adjacent values,
-    // with the weights as [vector][output][lane]; or from columns, with the weights packed.
+    // Both of the above without the packed copy, for few scores: from rows of adjacent values,
+    // with the weights as [vector][score][lane]; or from columns, with the weights packed.
     gda_unpacked_linear *dots, *linear_columns;
     // score = offset - |factor features - centre|^2 / 2, for a lower triangular factor
     void (*quadratic)(const void *factor, const void *centre, double offset, ptrdiff_t depth,
@@ -84,11 +86,12 @@ typedef struct {
     // The same for a diagonal factor; NULL is the identity.
     void (*diagonal)(const void *factor, const void *centre, double offset, ptrdiff_t depth,
                      const gda_batch *batch, void *score);
-    // scores = offsets + min(scores + work, 0): completes distances under a shared covariance
-    void (*add_shared)(const double *offsets, ptrdiff_t outputs, gda_batch *batch);
-    // Write the results. Lists in `unsure` the rows that this precision cannot vouch for, as
+    // totals = offsets + scores, or offsets + min(scores + common, 0). NULL offsets are zeros.
+    void (*add_offsets)(const double *offsets, ptrdiff_t n_scores, bool with_common,
+                        gda_batch *batch);
+    // Write one output. Lists in `unsure` the rows that this precision cannot vouch for, as
     // picks from the batch's first row, and returns their number.
-    ptrdiff_t (*finish)(gda_batch *batch, ptrdiff_t outputs, const double *offsets,
+    ptrdiff_t (*finish)(gda_batch *batch, ptrdiff_t n_scores, const double *offsets,
                         const gda_error_bound *error, const gda_output *output, int32_t *unsure);
     // For gda_output; only in float64, which has the range.
     void (*chi_square_tails)(double *distances, ptrdiff_t count, ptrdiff_t degrees);

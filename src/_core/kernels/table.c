@@ -17,7 +17,7 @@ const gda_score_kernels PASTE(GDA_TARGET, _score, GDA_BITS) = {
     .linear_columns = linear_columns,
     .quadratic = quadratic,
     .diagonal = diagonal,
-    .add_shared = add_shared,
+    .add_offsets = add_offsets,
     .finish = finish,
 #if GDA_BITS == 64
     .chi_square_tails = chi_square_tails,

@@ -9,8 +9,7 @@
 typedef void (*gda_routine)(void);
 
 typedef struct {
-    gda_routine sgemm, dgemm, strmm, dtrmm, dtrsm, dsyrk, dpotrf, dtrtri, dpotf2;
-    int (*interrupted)(void); // asked between the steps of a long job, which then gives up
+    gda_routine sgemm, dgemm, strmm, dtrmm, dsyrk, dpotrf, dtrtri, dpotf2;
 } gda_blas_api;
 
 void gda_blas_install(gda_blas_api api);
@@ -18,15 +17,13 @@ bool gda_blas_fits(ptrdiff_t dimension);
 
 // The counterparts of the kernels' products, for weights that are plain matrices.
 // `size` is the bytes in a number.
-void gda_blas_linear(ptrdiff_t size, const void *weights, const void *intercepts, ptrdiff_t outputs,
-                     ptrdiff_t depth, const gda_batch *batch);
+void gda_blas_linear(ptrdiff_t size, const void *weights, const void *intercepts,
+                     ptrdiff_t n_scores, ptrdiff_t depth, const gda_batch *batch);
 // work = factor features, for a lower triangular factor
 void gda_blas_whiten(ptrdiff_t size, const void *factor, ptrdiff_t depth, const gda_batch *batch);
 // For a tile that is all one strip.
 void gda_blas_add_products(gda_tile *tile, double *scatter);
 bool gda_blas_inverse_cholesky(double *matrix, ptrdiff_t order);
-// Invert a lower triangular matrix in place.
-bool gda_blas_invert_lower(double *matrix, ptrdiff_t order);
 
 // Overwrite the lower triangle with the Cholesky factor; false if there is none. Starts no threads.
 bool gda_blas_small_cholesky(double *matrix, ptrdiff_t order, ptrdiff_t stride);

@@ -6,7 +6,7 @@
 
 typedef struct {
     const char *name;
-    const gda_score_kernels *narrow, *wide; // float32 and float64
+    const gda_score_kernels *float32, *float64;
     const gda_fit_kernels *fit;
 } gda_target;
 

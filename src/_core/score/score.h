@@ -4,12 +4,12 @@
 
 #include "kernels/kernels.h"
 
-// How the score of output k follows from the features z = x scale - shift.
+// How score k follows from the features z = x scale - shift.
 typedef enum {
     GDA_LINEAR,    // weights[k] z + intercepts[k]
-    GDA_QUADRATIC, // offsets[k] - |factors[k] z - centres[k]|^2 / 2
-    GDA_DIAGONAL,  // the same with diagonal factors
-    GDA_SHARED,    // offsets[k] + weights[k] z + intercepts[k] - |factors[0] z - centres[0]|^2 / 2
+    GDA_QUADRATIC, // offsets[k] - |whiteners[k] z - centres[k]|^2 / 2
+    GDA_DIAGONAL,  // the same with diagonal whiteners
+    GDA_SHARED, // offsets[k] + weights[k] z + intercepts[k] - |whiteners[0] z - centres[0]|^2 / 2
 } gda_form;
 
 // Parameters in one precision, laid out for one table of kernels, or as plain matrices for BLAS.
@@ -17,19 +17,20 @@ typedef struct {
     const gda_score_kernels *kernels;
     bool blas;
     gda_form form;
-    ptrdiff_t n_features, n_outputs;
-    const void *scale, *shift, *weights, *intercepts, *factors, *centres;
+    ptrdiff_t n_features, n_scores;
+    const void *scale, *shift, *weights, *intercepts, *whiteners, *centres;
     const void *dot_weights; // if given, a linear plan's weights as `dots` takes them
-    ptrdiff_t factor_size;   // numbers in each of `factors`
+    ptrdiff_t whitener_size; // numbers in each of `whiteners`
     const double *offsets;
     gda_error_bound error;
 } gda_plan;
 
 typedef struct {
     const gda_matrix *x;
-    const gda_plan *wide;
-    const gda_plan *narrow; // if given, it goes first and `wide` redoes the rows it is unsure of
-    gda_output output;
+    const gda_plan *float64;
+    const gda_plan *float32; // if given, it goes first and float64 redoes the rows it is unsure of
+    const gda_output *outputs; // all made from the same scores
+    int n_outputs;
     // Set to 1 for each row that has no result, being not finite or too large. If NULL, the
     // first such row stops the work.
     uint8_t *unscored;
@@ -41,7 +42,7 @@ typedef struct {
 gda_status gda_score(const gda_score_job *job);
 
 // Whether `dots` is faster than packing rows for `linear`.
-bool gda_suits_dots(const gda_score_kernels *kernels, ptrdiff_t n_features, ptrdiff_t n_outputs);
+bool gda_suits_dots(const gda_score_kernels *kernels, ptrdiff_t n_features, ptrdiff_t n_scores);
 
 // Roughly, processor cycles to score a row.
 double gda_score_cycles(const gda_plan *plan);

@@ -1,4 +1,4 @@
-"""How many threads and how much memory this process may use."""
+"""How many threads, how much memory and how long a step this process may use."""
 
 import contextlib
 import functools
@@ -8,6 +8,7 @@ import os
 from pathlib import Path
 
 _CGROUP = Path("/sys/fs/cgroup")
+_STEP_CYCLES = 1 << 28
 
 
 def _cgroup_numbers(*files: str) -> list[float]:
@@ -63,3 +64,8 @@ def check_memory(n_bytes: float, what: str, way_out: str) -> None:
             f"{what} needs {n_bytes / 1e9:,.1f} GB of memory, and this machine has "
             f"{memory_limit() / 1e9:,.1f} GB. {way_out}"
         )
+
+
+def step_size(cycles_each: float, n_threads: int = 1) -> int:
+    """How many items to hand the core at once, for Ctrl-C to be heard within half a second."""
+    return max(1, int(n_threads * _STEP_CYCLES / cycles_each))

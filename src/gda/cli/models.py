@@ -10,21 +10,19 @@ import numpy as np
 
 from gda.deployment.models import Deployable
 from gda.discriminative.linear import LinearModel
-from gda.errors import listing, warn
+from gda.errors import Message, listing, message_of, warn
 from gda.fitting import check_complete, check_streamable, fit_model
+from gda.gaussians import BY_KIND
 from gda.loading import load
 from gda.model import Model
 from gda.moments import Moments
 from gda.options import Options
 
+# For each option that only some models take, the kinds that do.
 _ONLY_FOR = {
-    "shrinkage": ("lda", "qda"),
-    "shrinkage_target": ("lda", "qda"),
-    "pooling": ("qda",),
-    "n_components": ("lda",),
-    "rank": ("lda",),
+    name: [kind for kind, structure in BY_KIND.items() if name in structure.options]
+    for name in dict.fromkeys(name for each in BY_KIND.values() for name in each.options)
 }
-_KIND_OF_MOMENTS: dict[str, Any] = {"pooled": "lda", "class": "lda", "diagonal": "nb"}
 
 
 def load_model(path: Path, changes: dict[str, Any]) -> Deployable:
@@ -78,6 +76,7 @@ def finish(moments: Moments, options: Options, partial: bool) -> Model:
         typed = {parse_label(str(key), type(classes[0])): key for key in priors}
         priors = {key if label is None else label: priors[key] for label, key in typed.items()}
     moments.n_threads = None
+    options.check_moments(moments)
     return fit_model(moments, replace(options, priors=priors, n_threads=None))
 
 
@@ -93,7 +92,9 @@ def merged(paths: Sequence[Path]) -> Model | Moments:
         try:
             total = moments if total is None else total + moments
         except ValueError as error:
-            raise ValueError(f"cannot merge {path} with {paths[0]}: {error}") from error
+            raise ValueError(
+                Message(f"cannot merge {path} with {paths[0]}: ", message_of(error))
+            ) from error
     assert total is not None
     return total if first is None else finish(total, first[1], partial=True)
 
@@ -119,7 +120,7 @@ def _moments_of(saved: object, path: Path) -> Moments:
 
 def _options_of(saved: Any, kind: str | None) -> Options:
     if isinstance(saved, Moments):
-        kind_of = _KIND_OF_MOMENTS[saved.kind]
+        kind_of = next(kind for kind, each in BY_KIND.items() if saved.kind in each.made_from)
         return Options(kind_of, half_life=saved.half_life, missing=saved.missing)
     options: Options = saved.options
     # Another kind of model starts from the defaults for what it does not share.

@@ -57,7 +57,7 @@ def fit(estimator: Estimator, X: Data, y: Data, sample_weight: Data = None) -> E
         total = _merge_tree(parts)
     if total is None or isinstance(total, _MisalignedError):
         total = _merge_tree(_gather_by_position(options, X, columns))
-    partitions.finish(estimator, options, total)
+    partitions.finish_tree(estimator, options, total)
     return estimator
 
 

@@ -9,7 +9,7 @@ from gda._base.typing import Array, Data
 from gda.dask.containers import is_frame, whole_rows
 from gda.deployment import partitions
 from gda.deployment.models import Deployable, as_model, result_columns
-from gda.inputs import as_table
+from gda.scoring.outputs import LABEL, PROBA
 
 
 def predict(model: Any, X: Data) -> Any:
@@ -45,7 +45,7 @@ def _score(model: Deployable, X: Data, proba: bool) -> Any:
     if is_frame(X) and names is not None and set(names) <= set(X.columns):
         X = X[list(names)]
     no_rows = X._meta if is_frame(X) else np.empty((0, X.shape[1]), X.dtype)
-    model.schema.check(as_table(no_rows).schema, model.scorer.owner)
+    model.table(no_rows)
     # One task holds the model, so that a worker receives and prepares it once.
     shared = delayed(model, traverse=False)
     if is_frame(X):
@@ -58,7 +58,7 @@ def _score(model: Deployable, X: Data, proba: bool) -> Any:
 
 def _score_chunk(rows: Data, model: Deployable, proba: bool, block_id: tuple[int, ...]) -> Array:
     with partitions.locating_errors(block_id[0]):
-        return partitions.score(model, rows, proba, 1)
+        return model.result(PROBA if proba else LABEL, partitions.as_fitted(model, rows), None, 1)
 
 
 def _score_partition(rows: Data, model: Deployable, proba: bool, partition_info: Any) -> Any:

@@ -4,8 +4,9 @@ from typing import Any, TypeAlias
 
 from gda._base.typing import Array
 from gda.discriminative.linear import LinearModel
-from gda.fitting import check_streamable
+from gda.fitting import check_complete, check_streamable
 from gda.model import Model
+from gda.moments import Moments
 from gda.options import Options
 
 Deployable: TypeAlias = Model | LinearModel
@@ -13,7 +14,7 @@ Deployable: TypeAlias = Model | LinearModel
 
 def as_model(model: Any) -> Deployable:
     """A model that classifies, or that of a fitted estimator."""
-    is_estimator = any(base.__module__.startswith("gda.estimators") for base in type(model).__mro__)
+    is_estimator = hasattr(type(model), "model_")
     fitted = model.model_ if is_estimator else model
     if not isinstance(fitted, Deployable):
         raise TypeError(
@@ -31,6 +32,12 @@ def streaming_options(estimator: Any) -> Options:
     options: Options = estimator._options()
     check_streamable(options)
     return options
+
+
+def finish(estimator: Any, options: Options, moments: Moments) -> None:
+    """Fit the estimator from the moments of all its rows."""
+    check_complete(moments, options)
+    estimator.fit_moments(moments)
 
 
 def result_columns(classes: Array, proba: bool) -> list[str]:

@@ -9,14 +9,12 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any, TypeAlias
 
-from gda._base.typing import Array, Data
-from gda.deployment.models import Deployable
+from gda._base.typing import Data
+from gda.deployment.models import Deployable, finish
 from gda.errors import BadValueError
-from gda.fitting import check_complete
-from gda.inputs import as_table
+from gda.inputs import Table, as_table
 from gda.moments import Moments
 from gda.options import Options
-from gda.scoring.scorer import PREDICT, PROBA
 
 #: Some rows: `(X, y, sample_weight)`.
 Batch: TypeAlias = tuple[Data, Data, Data]
@@ -60,15 +58,13 @@ def merge(parts: Iterable[Moments | Exception]) -> Moments | Exception:
     return Moments() if total is None else total
 
 
-def finish(estimator: Any, options: Options, total: Moments | Exception) -> None:
+def finish_tree(estimator: Any, options: Options, total: Moments | Exception) -> None:
     """Fit the estimator from the root of the merge tree."""
     if isinstance(total, Exception):
         raise total
-    check_complete(total, options)
-    estimator.fit_moments(total)
+    finish(estimator, options, total)
 
 
-def score(model: Deployable, X: Data, proba: bool, n_threads: int) -> Array:
-    """The probabilities or the labels of rows whose column names the driver has checked."""
-    table = as_table(X)._replace(names=model.feature_names)
-    return model.scorer.score(PROBA if proba else PREDICT, table, None, n_threads)
+def as_fitted(model: Deployable, X: Data) -> Table:
+    """Rows whose column names the driver has checked, under the model's."""
+    return as_table(X)._replace(names=model.feature_names)

@@ -13,15 +13,15 @@ from gda._base import checks
 from gda._base.locks import cached_property
 from gda._base.typing import Array, Data, Floats
 from gda.errors import SingularCovarianceWarning, warn
-from gda.estimation.pooling import degrees_of_freedom
 from gda.fitting import check_has_weight, fit_model
-from gda.gaussians import Gaussians
-from gda.inputs import as_table
+from gda.gaussians import LinearGaussians, SharedCovariance
+from gda.inputs import as_table, labelled_rows
 from gda.moments import Moments
 from gda.options import Options
 from gda.saving import archive
-from gda.scoring.formulas import Formulas
-from gda.scoring.scorer import DECISION, FormulaScorer
+from gda.scoring.outputs import COORDINATES, Output
+from gda.scoring.scorable import Scorable
+from gda.scoring.scorer import Scorer
 
 _NAME = "Background"
 
@@ -40,28 +40,15 @@ def add_rows(moments: Moments, X: Data, sample_weight: Data) -> Moments:
     table = as_table(X)
     if moments.n_features:
         moments.schema.check(table.schema, _NAME)
-        table = table._replace(names=moments.feature_names)
     label = moments.classes if len(moments.classes) else np.zeros(1, np.int8)
-    return moments.copy().update(table, np.broadcast_to(label, table.n_rows), sample_weight)
-
-
-def known_moments(mean: Floats, covariance: Floats, n_rows: int) -> Moments:
-    """The moments of so many unlabelled rows with this mean and covariance."""
-    return _amended(
-        add_rows(Moments("pooled"), mean[None], None),
-        n_rows=n_rows,
-        weights=np.full((1, 2), float(n_rows)),
-        scatter=covariance * (n_rows - 1),
+    return moments.copy().add(
+        labelled_rows(table, np.broadcast_to(label, table.n_rows), sample_weight)
     )
 
 
-def _amended(moments: Moments, **changes: object) -> Moments:
-    """A copy in which some fields of the saved state are replaced."""
-    return archive.from_state(Moments, moments.__getstate__() | changes)
-
-
+@archive.public
 @dataclass(frozen=True, eq=False, repr=False)
-class BackgroundModel(archive.Saveable):
+class BackgroundModel(Scorable, archive.Saveable):
     """An immutable background, factored once, on first use. Safe to share between threads.
 
     Get one from ``Background.model_`` or `gda.load`.
@@ -71,8 +58,9 @@ class BackgroundModel(archive.Saveable):
     ridge: float
 
     def __post_init__(self) -> None:
+        vars(self).update(classes=self._moments.classes, schema=self._moments.schema)
         checks.check_not_negative("ridge", self.ridge)
-        if self._moments.kind == "diagonal" or len(self._moments.classes) > 1:
+        if self._moments.kind not in SharedCovariance.made_from or len(self._moments.classes) > 1:
             raise ValueError(
                 "a background needs moments of a single class, with scatter='pooled' or 'class'"
             )
@@ -92,21 +80,25 @@ class BackgroundModel(archive.Saveable):
     @property
     def covariance(self) -> Floats:
         """(p, p): the sample covariance, without the ridge."""
-        p = len(self.mean)
-        return self._moments.scatter.reshape(p, p) / (self._degrees or 1)
+        check_has_weight(self._moments)
+        sample = self._moments.statistics()
+        covariance: Floats = sample.scatter.matrix(0) / (sample.degrees(1)[0] or 1)
+        return covariance
 
     @property
-    def _degrees(self) -> float:
-        return float(degrees_of_freedom(self._moments.counts, self._moments.squared_weights, 1)[0])
+    def name(self) -> str:
+        return _NAME
 
     @cached_property
-    def gaussians(self) -> Gaussians:
+    def gaussians(self) -> LinearGaussians:
         """The background as an LDA of one class, which brings the rules for singular data."""
         check_has_weight(self._moments)
-        moments, ddof = self._moments, int(self._degrees > 0)
+        moments, sample = self._moments, self._moments.statistics()
+        degrees = sample.degrees(1)[0]
+        ddof = int(degrees > 0)
         if self.ridge:
-            ridge = self.ridge * (self._degrees or moments.counts[0]) * np.eye(moments.n_features)
-            moments = _amended(moments, scatter=moments.scatter + ridge)
+            sample.scatter.variances[:] += self.ridge * (degrees or sample.counts[0])
+            moments = Moments.from_statistics(sample)
         try:
             model = fit_model(moments, Options("lda", ddof=ddof, shrinkage=0))
         except ValueError:  # any cause but singularity is raised again
@@ -122,16 +114,14 @@ class BackgroundModel(archive.Saveable):
                 f"no column varies over the {moments.n_rows} sample(s) of the background: give "
                 "more rows, or a ridge above 0"
             )
-        return model.gaussians
+        return model.gaussians.as_linear()
 
-    @cached_property
-    def scorer(self) -> FormulaScorer:
-        formula = Formulas(self.gaussians).projection(self.gaussians.whiteners[0].T)
-        return FormulaScorer(formula, self._moments.classes, self._moments.schema, _NAME)
+    def _new_scorer(self, outputs: tuple[Output, ...], labels: Array) -> Scorer:
+        return Scorer(self.gaussians.projecting(self.gaussians.covariances.whitener(0).T), outputs)
 
     def whiten(self, X: Data, *, out: Array | None = None) -> Array:
         """(n, p): centred coordinates in which ``covariance + ridge * I`` is the identity."""
-        return self.scorer.score(DECISION, X, out, self._moments.n_threads)
+        return self.result(COORDINATES, X, out, self._moments.n_threads)
 
     def detector(self, X_pos: Data) -> tuple[Floats, float]:
         """A linear detector of whatever these rows have in common.
@@ -149,16 +139,15 @@ class BackgroundModel(archive.Saveable):
             Makes ``x @ w + b`` the log-likelihood ratio of the positives to the background: it is
             0 halfway between their means.
         """
-        table = as_table(_as_rows(X_pos))
-        self._moments.schema.check(table.schema, _NAME)
+        table = self.table(_as_rows(X_pos))
         if table.n_rows == 0:
             raise ValueError("X_pos has no rows; a detector needs at least one example")
-        mean, whitener = self.gaussians.means[0], self.gaussians.whiteners[0]
+        mean = self.gaussians.means[0]
         gap = np.zeros(len(mean))
         for start, stop, rows in table.arrays():
             table.check_finite(rows, range(start, stop), allow_nan=False)
             gap += (rows - mean).sum(axis=0) / table.n_rows
-        w = whitener @ gap @ whitener
+        w = self.gaussians.covariances.solve(gap, 0)
         return w, -float(w @ (mean + gap / 2))
 
     def __repr__(self) -> str:

@@ -9,8 +9,7 @@ import numpy as np
 from gda._base import checks
 from gda._base.machine import check_memory
 from gda._base.typing import Data, Floats
-from gda.detectors.background import known_moments
-from gda.gaussians.cholesky import factorise
+from gda.gaussians import SharedCovariance
 from gda.moments import Moments
 
 # The window's covariance, its scatter, its factor and their working copies.
@@ -31,10 +30,12 @@ def window_moments(maps: Iterable[Data], window: Any) -> Moments:
     centring = np.column_stack([np.eye(len(mean)), -mean])
     scatter = centring @ products @ centring.T
     covariance = _assemble(scatter / np.maximum(pairs, 1))
-    if not _is_semidefinite(covariance):
+    if not SharedCovariance(covariance[None]).is_semidefinite(_ROUNDING):
         # One divisor for all offsets fades the far ones, and cannot give a negative variance.
         covariance = _assemble(scatter / n_cells)
-    return known_moments(np.tile(shift + mean, height * width), covariance, n_cells)
+    means, label = np.tile(shift + mean, (1, height * width)), np.zeros(1, np.int8)
+    scatter = (covariance + covariance.T) / 2 * (n_cells - 1)
+    return Moments.from_arrays([n_cells], means, scatter, label, kind="pooled")
 
 
 def _window_shape(window: Any) -> tuple[int, int]:
@@ -84,9 +85,3 @@ def _assemble(by_offset: Floats) -> Floats:
     row, column = np.divmod(np.arange(height * width), width)
     blocks: Floats = every[row - row[:, None] + height - 1, column - column[:, None] + width - 1]
     return blocks.swapaxes(1, 2).reshape(len(row) * by_offset.shape[2], -1)
-
-
-def _is_semidefinite(covariance: Floats) -> bool:
-    variances = np.maximum(covariance.diagonal(), 0)
-    raised = covariance + np.diag(_ROUNDING * variances)
-    return not factorise(raised[None], np.sqrt(variances)[None]).singular[0]

@@ -4,18 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gda._base.locks import cached_property
 from gda._base.machine import check_threads
 from gda._base.typing import Array, Floats
+from gda.gaussians import Formula
 from gda.inputs import Schema
 from gda.saving import archive
 from gda.scoring.methods import ClassifierMethods
-from gda.scoring.plan import Formula
-from gda.scoring.scorer import FormulaScorer
+from gda.scoring.outputs import Output
+from gda.scoring.scorable import Scorable
+from gda.scoring.scorer import Scorer
 
 
+@archive.public
 @dataclass(frozen=True, eq=False, repr=False)
-class LinearModel(ClassifierMethods, archive.Saveable):
+class LinearModel(ClassifierMethods, Scorable, archive.Saveable):
     """The softmax of ``(X - origin) @ weights.T + intercepts``. Safe to share between threads.
 
     Get one from ``LogisticRegression.model_`` or `gda.load`.
@@ -45,10 +47,10 @@ class LinearModel(ClassifierMethods, archive.Saveable):
         for array in (self.classes, self.origin, self.deviations, self.weights, self.intercepts):
             array.setflags(write=False)
 
-    @cached_property
-    def scorer(self) -> FormulaScorer:
+    @property
+    def formula(self) -> Formula:
         present = self.intercepts > -np.inf
-        formula = Formula(
+        return Formula(
             self.origin,
             self.deviations,
             squared_norm=float(np.count_nonzero(self.deviations)),
@@ -56,20 +58,16 @@ class LinearModel(ClassifierMethods, archive.Saveable):
             weights=self.weights,
             intercepts=np.where(present, self.intercepts, 0.0),
         )
-        return FormulaScorer(formula, self.classes, self.schema, "LogisticRegression")
-
-    def _scorer(self) -> FormulaScorer:
-        return self.scorer
 
     @property
-    def n_features(self) -> int:
-        """p, the constant columns included."""
-        return self.schema.n_features
+    def name(self) -> str:
+        return "LogisticRegression"
 
-    @property
-    def feature_names(self) -> tuple[str, ...] | None:
-        """None unless X had column names that are all strings."""
-        return self.schema.names
+    def _model(self) -> "LinearModel":
+        return self
+
+    def _new_scorer(self, outputs: tuple[Output, ...], labels: Array) -> Scorer:
+        return Scorer(self.formula, outputs, labels)
 
     @property
     def coef(self) -> Floats:

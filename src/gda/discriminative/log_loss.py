@@ -6,18 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg.blas import dgemm
-from scipy.sparse import csr_array, diags, issparse
+from scipy.sparse import csr_array, issparse
 
 from gda._base.typing import Data, Floats, Mask
 from gda.discriminative.linear import LinearModel
 from gda.estimation.columns import screen_columns
 from gda.fitting import check_has_weight
-from gda.gaussians.cholesky import factorise, reciprocal
-from gda.inputs import Labels, as_table, as_weights, take_rows
+from gda.gaussians import Covariances, DiagonalCovariances, Formula, SharedCovariance
+from gda.inputs import LabelledRows, take_rows
 from gda.inputs.features import is_sparse
-from gda.moments import Moments, ScatterKind
-from gda.scoring.plan import Formula
-from gda.scoring.task import Task
+from gda.moments import Moments, Statistics
+from gda.scoring.outputs import LOG_PROBA
+from gda.scoring.scorer import Scorer
 
 # Wider rows are only rescaled: a matrix would cost more than the iterations that it saves.
 _MOST_WHITENED = 4096
@@ -52,45 +52,48 @@ class Point(NamedTuple):
 class LogLoss:
     """The weighted mean log loss, plus ``penalty * |weights|² / 2``."""
 
-    def __init__(
-        self, X: Data, y: Labels, sample_weight: Data, C: float, n_threads: int | None
-    ) -> None:
-        self.table, self.n_threads = as_table(X), n_threads
+    def __init__(self, rows: LabelledRows, X: Data, C: float, n_threads: int | None) -> None:
+        """`X` is the container of the rows, which is read directly if it is sparse."""
+        self.table, self.n_threads = rows.table, n_threads
         n, p = self.table.n_rows, self.table.n_columns
         sparse = is_sparse(X) and X.nnz < _DENSE_SHARE * n * p
         self.has_few_rows = not sparse and p > _ALWAYS_WHITENED and n < min(p, _MOST_WHITENED)
         widest = _ALWAYS_WHITENED if sparse or self.has_few_rows else _MOST_WHITENED
-        self.kind: ScatterKind = "pooled" if p <= widest else "diagonal"
-        moments = Moments(self.kind, n_threads=n_threads).update(self.table, y, sample_weight)
+        self.has_few_columns = p <= widest
+        moments = self._new_moments().add(rows)
         check_has_weight(moments)
-        self.classes, counts = moments.classes, moments.counts
+        sample = moments.statistics()
+        self.classes, counts = sample.classes, sample.counts
         if len(self.classes) == 1:
             raise ValueError(f"y holds only one class, {self.classes.item()!r}; two are needed")
 
         self.present, total = counts > 0, counts.sum()
-        self.priors, means = counts[self.present] / total, moments.means[self.present]
+        self.priors, means = counts[self.present] / total, sample.means[self.present]
         self.centre = means[0] + self.priors @ (means - means[0])
         self.gaps = means - self.centre
-        scatter = moments.scatter
-        self.within = (scatter if self.kind == "pooled" else scatter.sum(axis=0)) / total
-        variances = self.within.diagonal() if self.kind == "pooled" else self.within
+        self.within = sample.scatter.total().scale(1 / total)
+        variances = self.within.variances[0]
         self.used = screen_columns(variances, means).used
         self.deviations = self.used * np.sqrt(variances + self.priors @ self.gaps**2)
         self.is_offset = np.any(self.used * np.abs(self.centre) > _FAR_OFFSET * self.deviations)
         self.sparse_rows: Any = csr_array(X, dtype=float) if sparse and not self.is_offset else None
 
         places = np.maximum(self.present.cumsum() - 1, 0).astype(np.min_scalar_type(len(means)))
-        self.positions = places[y.positions(self.classes, 0, n)]
-        weights = as_weights(sample_weight, n)
+        self.positions = places[rows.labels.positions(self.classes, 0, n)]
+        weights = None if rows.weights is None else rows.weights[0:n]
         self.shares = np.broadcast_to((1 if weights is None else weights.astype(float)) / total, n)
         # For two classes, scikit-learn penalises the difference of their weights.
         self.penalty = (2 if len(self.classes) == 2 else 1) / C / total
+
+    def _new_moments(self) -> Moments:
+        structure = SharedCovariance if self.has_few_columns else DiagonalCovariances
+        return Moments.of(structure, None, "error", self.n_threads)
 
     def start(self) -> Point:
         """LDA with the penalty as a ridge; or the priors alone, if they fit better."""
         log_priors = np.log(self.priors)
         curvature = (1 - self.priors @ self.priors) / max(len(self.priors) - 1, 1)
-        whitener = _whitener(curvature * self.within, self.used, self.penalty)
+        whitener = _whitener(self.within.total().scale(curvature), self.used, self.penalty)
         weights = curvature * product(product(self.gaps, whitener.T), whitener)
         lda = np.column_stack([log_priors - (weights * self.gaps).sum(axis=1) / 2, weights])
         point = self.at(self.centre, lda - lda.mean(axis=0))
@@ -104,17 +107,18 @@ class LogLoss:
         """For each block: where it is, its rows and their log-probabilities."""
         intercepts, weights = parameters[:, 0].copy(), parameters[:, 1:].copy()
         if self.sparse_rows is None:
-            task = _log_softmax(origin, self.deviations, weights, intercepts)
+            scorer = _log_softmax(origin, self.deviations, weights, intercepts)
             most_rows = max(64, _BLOCK_VALUES // sum(weights.shape))
             for start, stop, block in self.table.blocks(most_rows):
                 rows = take_rows(block, slice(None))
-                yield slice(start, stop), rows, task.score(rows, self.n_threads).values
+                yield slice(start, stop), rows, scorer.score_rows(rows, self.n_threads)["log_proba"]
             return
         K, slopes = len(weights), np.ascontiguousarray(weights.T)
-        task = _log_softmax((weights * origin).sum(axis=1), np.ones(K), np.eye(K), intercepts)
+        scorer = _log_softmax((weights * origin).sum(axis=1), np.ones(K), np.eye(K), intercepts)
         for start in range(0, self.table.n_rows, step := max(64, _BLOCK_VALUES // K)):
             rows = self.sparse_rows[start : start + step]
-            yield slice(start, start + step), rows, task.score(rows @ slopes, self.n_threads).values
+            logs = scorer.score_rows(rows @ slopes, self.n_threads)["log_proba"]
+            yield slice(start, start + step), rows, logs
 
     def at(self, origin: Floats, parameters: Floats) -> Point:
         weights, gradient = parameters[:, 1:], np.zeros_like(parameters)
@@ -140,7 +144,7 @@ class LogLoss:
         """
         K, width = point.parameters.shape
         pairs = list(combinations(range(K), 2)) if coupled else []
-        sums = [Moments(self.kind, n_threads=self.n_threads) for _ in range(len(pairs) or 1)]
+        sums = [self._new_moments() for _ in range(len(pairs) or 1)]
         for some, rows, logs in self._log_probabilities(point.origin, point.parameters):
             chances, shares, unlabelled = np.exp(logs), self.shares[some], np.zeros(len(logs), int)
             if not coupled:
@@ -152,13 +156,15 @@ class LogLoss:
         point = point.seen_from(origin)
         used, penalties = np.r_[True, self.used], np.r_[0, np.full(width - 1, self.penalty)]
         if not coupled:
-            return point, _whitener(_products(sums[0], origin), used, penalties)
+            return point, _whitener(_products(sums[0].statistics()), used, penalties)
         hessian = np.zeros((K, width, K, width))
         for (a, b), moments in zip(pairs, sums, strict=True):
-            hessian[a, :, b] = hessian[b, :, a] = -_products(moments, origin)
+            hessian[a, :, b] = hessian[b, :, a] = -_products_from(moments.statistics(), origin)
         hessian[range(K), :, range(K)] = -hessian.sum(axis=2)
         square = hessian.reshape(K * width, -1)
-        return point, _whitener(square, np.tile(used, K), np.tile(penalties, K))
+        return point, _whitener(
+            SharedCovariance(square[None]), np.tile(used, K), np.tile(penalties, K)
+        )
 
     def model(self, point: Point) -> LinearModel:
         weights = np.zeros((len(self.classes), self.table.n_columns))
@@ -169,32 +175,36 @@ class LogLoss:
         return LinearModel(self.classes, self.table.schema, *terms, self.n_threads)
 
 
-def _log_softmax(origin: Floats, deviations: Floats, weights: Floats, intercepts: Floats) -> Task:
+def _log_softmax(origin: Floats, deviations: Floats, weights: Floats, intercepts: Floats) -> Scorer:
     offsets = np.zeros(len(weights))
-    return Task(Formula(origin, deviations, 0, offsets, weights, intercepts), "log_proba")
+    return Scorer(Formula(origin, deviations, 0, offsets, weights, intercepts), (LOG_PROBA,))
 
 
-def _products(moments: Moments, origin: Floats) -> Floats:
-    """The weighted sum of z z', or its diagonal, for z = (1, x - origin)."""
-    mean = np.r_[1, moments.means[0] - origin]
-    is_diagonal = moments.kind == "diagonal"
-    products: Floats = moments.counts[0] * (mean**2 if is_diagonal else np.outer(mean, mean))
-    products += np.pad(moments.scatter[0] if is_diagonal else moments.scatter, (1, 0))
+def _products(sample: Statistics) -> Covariances:
+    """The weighted sum of z z', for z = (1, x - mean) and rows of one class."""
+    p = sample.schema.n_features
+    products = sample.scatter.select(np.r_[0, :p])
+    products.clear(np.arange(p + 1) == 0)
+    products.variances[0, 0] = sample.counts[0]
     return products
 
 
-def _whitener(curvature: Floats, used: Mask, penalties: Floats | float) -> Any:
-    """A dense or a sparse matrix, as `curvature` is a matrix or a diagonal."""
-    diagonal = curvature if curvature.ndim == 1 else curvature.diagonal()
+def _products_from(sample: Statistics, origin: Floats) -> Floats:
+    """The same as a matrix, for z = (1, x - origin)."""
+    mean = np.r_[1, sample.means[0] - origin]
+    products: Floats = sample.counts[0] * np.outer(mean, mean)
+    return products + np.pad(sample.scatter.matrix(0), (1, 0))
+
+
+def _whitener(curvature: Covariances, used: Mask, penalties: Floats | float) -> Any:
+    """A dense or a sparse matrix. `curvature` is overwritten."""
+    diagonal = curvature.variances.copy()
     scales = np.sqrt(diagonal + penalties) * used
-    if curvature.ndim == 1:
-        return diags(reciprocal(scales))
     for damping in _DAMPINGS:
-        damped = curvature + np.diag(damping * diagonal + penalties)
-        factors = factorise(damped[None], scales[None])
-        if factors.least_shares[0] > 0:
+        curvature.variances[:] = diagonal + (damping * diagonal + penalties)
+        if curvature.factor(scales).factors.least_shares[0] > 0:
             break
-    return factors.whiteners[0]
+    return curvature.whitener(0)
 
 
 def product(a: Any, b: Any) -> Floats:

@@ -15,7 +15,7 @@ from gda._base.machine import check_memory
 from gda._base.typing import Data, Floats
 from gda.discriminative.linear import LinearModel
 from gda.discriminative.log_loss import LogLoss, Point, product
-from gda.inputs import as_labels, as_table
+from gda.inputs import as_table, labelled_rows
 
 # The most parameters whose whole Hessian is worth factoring.
 _MOST_COUPLED = 2048
@@ -27,6 +27,8 @@ _NO_LOSS = 1e-16
 
 
 class Solution(NamedTuple):
+    """Pickles of format version 1 name this class."""
+
     model: LinearModel
     n_iterations: int
     converged: bool
@@ -47,9 +49,8 @@ def fit_logistic(
         raise ValueError(f"C must be a positive number, or numpy.inf for no penalty; got {C!r}")
     checks.check_fraction("tol", tol)
     checks.check_count("max_iter", max_iter)
-    table = as_table(X)
-    labels = as_labels(y, table.n_rows)
-    loss = LogLoss(X, labels, sample_weight, C, n_threads)
+    given = labelled_rows(X, y, sample_weight)
+    table, loss = given.table, LogLoss(given, X, C, n_threads)
     n_classes, p = loss.gaps.shape
     check_memory(
         8 * (2 * _REMEMBERED_STEPS + 20) * n_classes * p,
@@ -63,7 +64,7 @@ def fit_logistic(
     # The optimal weights lie in the span of the rows: solve there, and finish on the rows as given.
     centred = np.concatenate([rows - loss.centre for *_, rows in table.arrays()])
     basis, coordinates = qr(centred.T, overwrite_a=True, mode="economic", check_finite=False)
-    small = LogLoss(coordinates.T, labels, sample_weight, C, n_threads)
+    small = LogLoss(given._replace(table=as_table(coordinates.T)), None, C, n_threads)
     point, n_first, _ = _minimise(small, small.start(), tol / 100, max_iter)
     intercepts, weights = np.hsplit(point.seen_from(np.zeros(table.n_rows)).parameters, [1])
     start = loss.at(loss.centre, np.hstack([intercepts, product(weights, basis.T) * loss.used]))
@@ -74,7 +75,7 @@ def fit_logistic(
 def _minimise(loss: LogLoss, point: Point, tol: float, max_iter: int) -> tuple[Point, int, bool]:
     """Also returns the number of iterations, and whether they reached the optimum."""
     n_parameters = point.parameters.size
-    has_few_parameters = loss.kind == "pooled" and n_parameters <= _MOST_COUPLED
+    has_few_parameters = loss.has_few_columns and n_parameters <= _MOST_COUPLED
     patience = 20 + min(n_parameters, _MOST_COUPLED) // 20  # about the cost of a whole Hessian
     n_iterations, coupled, converged = 0, False, True
     while point.value > _NO_LOSS:

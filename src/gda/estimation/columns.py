@@ -20,7 +20,7 @@ _THINNEST = 1e-80
 _NO_COLUMNS = np.empty(0, np.intp)
 
 
-class Columns(NamedTuple):
+class Screening(NamedTuple):
     used: Mask
     #: Constant within every class, but not across them.
     separating: Mask
@@ -32,10 +32,10 @@ class Columns(NamedTuple):
     dependent: Indices
     dependence: Floats
 
-    def without(self, dependent: Indices, dependence: Floats) -> "Columns":
+    def without(self, dependent: Indices, dependence: Floats) -> "Screening":
         used = self.used.copy()
         used[dependent] = False
-        return Columns(
+        return Screening(
             used, self.separating & used, self.variances * used, self.noise, dependent, dependence
         )
 
@@ -60,7 +60,7 @@ def _noise(sizes: Floats) -> Floats:
     return noise
 
 
-def screen_columns(variances: Floats, means: Floats) -> Columns:
+def screen_columns(variances: Floats, means: Floats) -> Screening:
     """Judge each column from its pooled variance and the means of the classes."""
     sizes = np.abs(means)
     noise = _noise(np.maximum.reduce(sizes))
@@ -74,7 +74,7 @@ def screen_columns(variances: Floats, means: Floats) -> Columns:
         variances = variances * used
         variances[separating] = FLOOR * means[:, separating].var(axis=0)
         used |= separating
-    return Columns(used, separating, variances, noise, _NO_COLUMNS, np.empty((0, len(used))))
+    return Screening(used, separating, variances, noise, _NO_COLUMNS, np.empty((0, len(used))))
 
 
 def out_of_range(variances: Floats, means: Floats) -> Indices:

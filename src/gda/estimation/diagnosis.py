@@ -25,7 +25,7 @@ def shrinkage_used(amounts: Floats) -> str:
 
 def _causes(textbook: Textbook, unexplained: Mask) -> Iterator[str]:
     """Each singular covariance is put down to the plainest cause that it has."""
-    separating, borrowers = textbook.columns.separating, textbook.pooling.borrowers
+    separating, borrowers = textbook.columns.separating, textbook.borrowers
     if separating.any():
         verb = "separates" if separating.sum() == 1 else "separate"
         yield f"{_columns_are(textbook, separating)} constant within classes and {verb} them"
@@ -58,7 +58,7 @@ def _causes(textbook: Textbook, unexplained: Mask) -> Iterator[str]:
 
 def _tied(textbook: Textbook, k: int) -> str:
     """The columns in one combination along which covariance k has no spread."""
-    regression = regress(textbook.covariances[k], textbook.scales()[k])
+    regression = regress(textbook.covariances.matrix(k), textbook.scales()[k])
     if regression is None:
         return "columns"
     partners = regression.basis[np.abs(regression.slopes[0]) > 1e-4]
@@ -70,7 +70,7 @@ def _columns_are(textbook: Textbook, chosen: Mask) -> str:
 
 
 def _classes(textbook: Textbook, chosen: Mask, if_several: str = "") -> str:
-    names = listing(textbook.moments.classes[chosen].tolist())
+    names = listing(textbook.sample.classes[chosen].tolist())
     return f"class {names}" if chosen.sum() == 1 else f"{if_several}classes {names}"
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gda._base.typing import Floats, Indices
-from gda.estimation.columns import FLOOR, Columns
+from gda.estimation.columns import FLOOR, Screening
 from gda.gaussians.cholesky import RANK_TOLERANCE, Regression, reciprocal, regress
 
 # What the rounding of its sums leaves uncertain in a variance of 1.
@@ -33,7 +33,7 @@ class _Relations(NamedTuple):
     n_separating: int
 
 
-def drop_redundant(columns: Columns, within: Floats, means: Floats, n_rows: int) -> Columns:
+def drop_redundant(columns: Screening, within: Floats, means: Floats, n_rows: int) -> Screening:
     """Of columns that depend on each other, leave out the last.
 
     Where the distinct rows are fewer than the columns, every column depends on the others by
@@ -133,7 +133,7 @@ def _solve_for_last(relations: _Relations) -> tuple[Indices, Indices, Floats]:
 
 
 def _copies(
-    within: Floats, columns: Columns, inverse_scale: Floats, centres: Floats, noise: Floats
+    within: Floats, columns: Screening, inverse_scale: Floats, centres: Floats, noise: Floats
 ) -> tuple[Indices, Indices, Floats]:
     """The columns that are a multiple of an earlier one, those, and the slopes between them."""
     apart = columns.separating

@@ -3,14 +3,14 @@
 import numpy as np
 
 from gda._base.typing import Floats
-from gda.estimation.columns import Columns
-from gda.gaussians.cholesky import diagonals, factorise, reciprocal
+from gda.estimation.columns import Screening
+from gda.gaussians.cholesky import factorise, reciprocal
 
 
 class Target:
     """What covariances shrink towards, and the coordinates in which that is a sphere."""
 
-    def __init__(self, target: str | Floats, columns: Columns) -> None:
+    def __init__(self, target: str | Floats, columns: Screening) -> None:
         self._used = columns.used
         self._matrix: Floats | None = None
         self._n_used = max(int(columns.used.sum()), 1)
@@ -24,7 +24,7 @@ class Target:
 
     def shrink(self, covariances: Floats, amounts: Floats, out: Floats | None = None) -> Floats:
         """(1 - amount) C + amount T, for each covariance. `out` may be `covariances`."""
-        sizes = diagonals(covariances) @ self._inverse / self._n_used
+        sizes = covariances.diagonal(axis1=1, axis2=2) @ self._inverse / self._n_used
         shrunk: Floats = np.multiply(covariances, (1 - amounts)[:, None, None], out=out)
         if self._matrix is not None:
             for matrix, amount in zip(shrunk, amounts, strict=True):
@@ -33,6 +33,12 @@ class Target:
         sizes = np.where(sizes > 0, sizes, 1)  # with no spread at all, the shape as it is
         np.einsum("kii->ki", shrunk)[:] += (amounts * sizes)[:, None] * self._shape
         return shrunk
+
+    def matrix(self, variances: Floats) -> Floats:
+        """The target of a covariance with these variances."""
+        if self._matrix is not None:
+            return self._matrix
+        return np.diag(variances @ self._inverse / self._n_used * self._shape)
 
     def whitener(self) -> Floats:
         """Into the target's coordinates: a vector for a named target, else a matrix."""

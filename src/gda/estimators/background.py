@@ -10,9 +10,11 @@ from gda.detectors.feature_maps import window_moments
 from gda.estimators.fitted import Estimator, Transformer
 from gda.inputs import Schema
 from gda.moments import Moments
-from gda.scoring.scorer import DECISION
+from gda.saving import archive
+from gda.scoring.outputs import COORDINATES
 
 
+@archive.public
 class Background(Transformer, Estimator[BackgroundModel]):
     """One Gaussian fitted to unlabelled rows, for whitening and for instant linear detectors.
 
@@ -91,7 +93,7 @@ class Background(Transformer, Estimator[BackgroundModel]):
 
     def whiten(self, X: Data, *, out: Array | None = None) -> Array:
         """(n, p): centred coordinates in which ``covariance_ + ridge * I`` is the identity."""
-        return self.model_.scorer.score(DECISION, X, out, self.n_threads)
+        return self.model_.result(COORDINATES, X, out, self.n_threads)
 
     def transform(self, X: Data) -> Array:
         """`whiten`, for pipelines."""
@@ -105,8 +107,17 @@ class Background(Transformer, Estimator[BackgroundModel]):
         """
         return self.model_.detector(X_pos)
 
+    @staticmethod
+    def _outcome_state(outcome: BackgroundModel) -> archive.State:
+        return {"model": outcome}
+
+    @staticmethod
+    def _outcome_from(state: archive.State) -> BackgroundModel:
+        model: BackgroundModel = state["model"]
+        return model
+
     def _schema(self) -> Schema:
-        return self.moments_.schema
+        return self.model_.schema
 
     @property
     def model_(self) -> BackgroundModel:

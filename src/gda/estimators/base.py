@@ -1,6 +1,5 @@
 """What the Gaussian classifiers have in common."""
 
-import copy
 from typing import Any, ClassVar, Self
 
 from sklearn.base import ClassifierMixin
@@ -8,11 +7,12 @@ from sklearn.base import ClassifierMixin
 from gda._base.typing import Array, Data, Floats
 from gda.estimators.fitted import Estimator
 from gda.fitting import Training
-from gda.inputs import Schema
+from gda.gaussians import BY_KIND, Gaussians
+from gda.inputs import Schema, labelled_rows
 from gda.model import Model
 from gda.moments import Moments
-from gda.options import Kind, Options
-from gda.scoring.gaussian_scorer import GaussianScorer
+from gda.options import COMMON, Options
+from gda.saving import archive
 from gda.scoring.methods import GaussianMethods
 from gda.summary import Summary
 
@@ -33,8 +33,21 @@ class GaussianEstimator(GaussianMethods, ClassifierMixin, Estimator[Training]): 
     def _schema(self) -> Schema:
         return self._fitted().moments.schema
 
-    def _scorer(self) -> GaussianScorer:
-        return self._fitted().model().scorer
+    def _model(self) -> Model:
+        return (self._training or self._fitted()).model()
+
+    def _gaussians(self) -> Gaussians:
+        return self._model().gaussians
+
+    @staticmethod
+    def _outcome_state(outcome: Training) -> archive.State:
+        return outcome.to_state()
+
+    @staticmethod
+    def _outcome_from(state: archive.State) -> Training:
+        training = object.__new__(Training)
+        training.__setstate__(state)
+        return training
 
     @property
     def model_(self) -> Model:
@@ -74,39 +87,29 @@ class GaussianEstimator(GaussianMethods, ClassifierMixin, Estimator[Training]): 
     @property
     def shrinkage_(self) -> float | Floats:
         """The amount used: a number for LDA, else one for each class."""
-        amounts = self.model_.shrinkage
-        return float(amounts[0]) if self._fitted().options.kind == "lda" else amounts
+        model = self.model_
+        amounts: float | Floats = model.gaussians.covariances.as_seen(model.shrinkage)
+        return amounts
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self.missing == "marginalize"
         return tags
 
-    def __getstate__(self) -> dict[str, Any]:
-        # A shallow copy must not share moments that partial_fit updates in place.
-        return {**super().__getstate__(), "_training": copy.copy(self._training)}
-
 
 class GaussianClassifier(GaussianEstimator):
     """Options, and the ways to train with them."""
 
-    _kind: ClassVar[Kind]
-    _option_names: ClassVar[tuple[str, ...]] = (
-        "priors",
-        "ddof",
-        "cost",
-        "missing",
-        "half_life",
-        "n_threads",
-    )
+    _kind: ClassVar[str]
 
     def _store_common(self, *values: Any) -> None:
         """Store the options that all estimators take, unchecked, as scikit-learn requires."""
-        for name, value in zip(GaussianClassifier._option_names, values, strict=True):
+        for name, value in zip(COMMON, values, strict=True):
             setattr(self, name, value)
 
     def _options(self) -> Options:
-        return Options(self._kind, **{name: getattr(self, name) for name in self._option_names})
+        names = (*COMMON, *BY_KIND[self._kind].options)
+        return Options(self._kind, **{name: getattr(self, name) for name in names})
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Fit to these rows alone.
@@ -118,7 +121,8 @@ class GaussianClassifier(GaussianEstimator):
         sample_weight : array of shape (n,), optional
             A whole-number weight counts as that many copies of the row.
         """
-        self._training = Training.from_rows(self._options(), X, y, sample_weight)
+        options, rows = self._options(), labelled_rows(X, y, sample_weight)
+        self._training = Training.finished(options, options.new_moments().add(rows), rows)
         return self
 
     def partial_fit(
@@ -130,9 +134,8 @@ class GaussianClassifier(GaussianEstimator):
         yet has probability 0.
         """
         earlier = self._training
-        training = Training.continued(
-            earlier, self._options(), X, y, sample_weight=sample_weight, classes=classes
-        )
+        options, rows = self._options(), labelled_rows(X, y, sample_weight)
+        training = Training.continued(earlier, options, rows, classes)
         if earlier is None and self._training is not None:  # another thread's chunk came first
             return self.partial_fit(X, y, classes, sample_weight)
         self._training = training

@@ -6,8 +6,11 @@ from gda._base.typing import Array, Data, Floats
 from gda.discriminative.linear import decision_rows
 from gda.estimators.base import GaussianClassifier
 from gda.estimators.fitted import Transformer
+from gda.saving import archive
+from gda.scoring.outputs import COORDINATES
 
 
+@archive.public
 class LDA(Transformer, GaussianClassifier):
     """Linear discriminant analysis: Gaussian classes that share one covariance.
 
@@ -67,10 +70,6 @@ class LDA(Transformer, GaussianClassifier):
     """
 
     _kind = "lda"
-    _option_names = (
-        *GaussianClassifier._option_names,
-        *("shrinkage", "shrinkage_target", "n_components", "rank"),
-    )
 
     def __init__(
         self,
@@ -92,10 +91,10 @@ class LDA(Transformer, GaussianClassifier):
 
     def transform(self, X: Data, *, out: Array | None = None) -> Array:
         """(n, n_components): centred discriminant coordinates, of unit variance within classes."""
-        return self.model_.project(X, out, self.n_threads)
+        return self._model().result(COORDINATES, X, out, self.n_threads)
 
     def _linear_form(self) -> tuple[Floats, Floats]:
-        gaussians = self.model_.gaussians
+        gaussians = self.model_.gaussians.as_linear()
         weights, intercepts = gaussians.linear_form
         intercepts = intercepts + gaussians.log_priors - weights @ gaussians.centre
         return decision_rows(weights), decision_rows(intercepts)
@@ -126,6 +125,7 @@ class LDA(Transformer, GaussianClassifier):
         return self.model_.n_components
 
 
+@archive.public
 class QDA(GaussianClassifier):
     """Quadratic discriminant analysis: Gaussian classes, each with its own covariance.
 
@@ -153,7 +153,6 @@ class QDA(GaussianClassifier):
     """
 
     _kind = "qda"
-    _option_names = (*GaussianClassifier._option_names, "shrinkage", "shrinkage_target", "pooling")
 
     def __init__(
         self,
@@ -172,6 +171,7 @@ class QDA(GaussianClassifier):
         self.shrinkage, self.shrinkage_target, self.pooling = shrinkage, shrinkage_target, pooling
 
 
+@archive.public
 class NaiveBayes(GaussianClassifier):
     """Gaussian naive Bayes: QDA with diagonal covariances, in O(Kp) time and memory.
 

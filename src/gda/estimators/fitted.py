@@ -11,6 +11,7 @@ from sklearn.utils.metadata_routing import UNUSED
 
 from gda._base.typing import Array
 from gda.inputs import Schema
+from gda.saving import archive
 
 Outcome = TypeVar("Outcome")
 
@@ -42,6 +43,29 @@ class Estimator(BaseEstimator, Generic[Outcome]):  # type: ignore[misc]
 
     def _schema(self) -> Schema:
         raise NotImplementedError
+
+    @staticmethod
+    def _outcome_state(outcome: Outcome) -> archive.State:
+        """The outcome, as plain values and gda's public types."""
+        raise NotImplementedError
+
+    @staticmethod
+    def _outcome_from(state: archive.State) -> Outcome:
+        raise NotImplementedError
+
+    def __getstate__(self) -> archive.State:
+        attributes = dict(super().__getstate__())
+        outcome = attributes.pop("_training", None)
+        fit = None if outcome is None else self._outcome_state(outcome)
+        return archive.stamp("Estimator", {"attributes": attributes, "fit": fit})
+
+    def __setstate__(self, state: archive.State) -> None:
+        if state.get("format") == "gda":  # the first release pickled its attributes as they were
+            saved = archive.Fields(state, "Estimator")
+            state = dict(saved["attributes"])
+            if saved["fit"] is not None:
+                state["_training"] = self._outcome_from(saved["fit"])
+        super().__setstate__(state)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a ``.gda`` file, atomically; `gda.load` reads it."""

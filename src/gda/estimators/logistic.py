@@ -12,10 +12,11 @@ from gda.discriminative.logistic import Solution, fit_logistic
 from gda.errors import warn
 from gda.estimators.fitted import Estimator
 from gda.inputs import Schema
+from gda.saving import archive
 from gda.scoring.methods import ClassifierMethods
-from gda.scoring.scorer import BaseScorer
 
 
+@archive.public
 class LogisticRegression(ClassifierMethods, ClassifierMixin, Estimator[Solution]):  # type: ignore[misc]
     """Binary or multinomial logistic regression with an L2 penalty, on columns of any scale.
 
@@ -83,8 +84,16 @@ class LogisticRegression(ClassifierMethods, ClassifierMixin, Estimator[Solution]
     def _schema(self) -> Schema:
         return self.model_.schema
 
-    def _scorer(self) -> BaseScorer:
-        return self._fitted().model.scorer
+    def _model(self) -> LinearModel:
+        return self._fitted().model
+
+    @staticmethod
+    def _outcome_state(outcome: Solution) -> archive.State:
+        return outcome._asdict()
+
+    @staticmethod
+    def _outcome_from(state: archive.State) -> Solution:
+        return Solution(**state)
 
     @property
     def model_(self) -> LinearModel:

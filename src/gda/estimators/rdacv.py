@@ -14,10 +14,12 @@ from gda._base.typing import Data, Floats
 from gda.estimators.base import GaussianEstimator
 from gda.fitting import Training, check_complete, check_has_weight, check_streamable
 from gda.fitting.grid_search import MOST_MERGED_FOLDS, Rows, Split, score_grid
-from gda.inputs import as_labels, as_table, as_weights
+from gda.inputs import labelled_rows
 from gda.options import Options
+from gda.saving import archive
 
 
+@archive.public
 class RDACV(GaussianEstimator):
     """QDA with `pooling` and `shrinkage` chosen by cross-validation.
 
@@ -73,18 +75,18 @@ class RDACV(GaussianEstimator):
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None, groups: Data = None) -> Self:
         """Choose the best pair, and fit all the rows with it. `groups` is for the splitter."""
-        grid, table = self._grid(), as_table(X)
+        grid, given = self._grid(), labelled_rows(X, y, sample_weight)
         if self.scoring is not None:
             check_choice("scoring", self.scoring, ("accuracy", "neg_log_loss"))
-        moments = grid[0].new_moments().update(table, y, sample_weight)
+        moments = grid[0].new_moments().add(given)
         check_complete(moments, grid[0])
         check_has_weight(moments)
-        classes, n = moments.classes, table.n_rows
+        classes, n = moments.classes, given.table.n_rows
         priors = None if self.priors is None else grid[0].class_priors(classes, moments.counts)
         grid[0].check_cost(len(classes))
 
-        labels = as_labels(y, n).positions(classes, 0, n)
-        rows = Rows(table, labels, as_weights(sample_weight, n), len(classes))
+        weights = None if given.weights is None else given.weights[0:n]
+        rows = Rows(given.table, given.labels.positions(classes, 0, n), weights, len(classes))
         by_position = grid if priors is None else [replace(each, priors=priors) for each in grid]
         scores = score_grid(rows, self._splits(rows, groups), by_position, self.scoring)
         results = _tabulate(grid, scores)

@@ -8,7 +8,7 @@ import numpy as np
 
 from gda._base.typing import Array, Floats, Indices
 from gda.estimation.covariance import ShrinkagePath
-from gda.fitting.fitting import fit_model
+from gda.fitting.fit import fit_model
 from gda.inputs import Table, take_rows
 from gda.inputs.table import rows_per_copy
 from gda.model import Model

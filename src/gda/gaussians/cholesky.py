@@ -1,4 +1,4 @@
-"""Rank and Cholesky factors, both judged on the correlation scale.
+"""Rank and Cholesky factors of full matrices, both judged on the correlation scale.
 
 A `scale` gives each column's unit, and is 0 for a column to leave out.
 """
@@ -9,14 +9,11 @@ import numpy as np
 
 from gda import _core
 from gda._base.dispatch import fits_with_blas
-from gda._base.machine import check_memory, resolve_threads
+from gda._base.machine import check_memory, resolve_threads, step_size
 from gda._base.typing import Floats, Indices, Mask
-from gda.gaussians.pivoting import pivoted_cholesky
 
 #: A column is a function of the others if they leave less than this share of its variance.
 RANK_TOLERANCE = 1e-12
-# So many take a fraction of a second, after which Python hears Ctrl-C.
-_STEP_PRODUCTS, _STEP_ROWS = 1 << 34, 256
 # Of a covariance, with those that the fit already holds.
 _COPIES_IN_REGRESSING = 5
 
@@ -26,9 +23,9 @@ class Factors(NamedTuple):
 
     whiteners: Floats
     log_determinants: Floats
-    singular: Mask
     #: The least share of a column's variance that the others leave unexplained.
     least_shares: Floats
+    singular: Mask
 
 
 class Regression(NamedTuple):
@@ -43,11 +40,6 @@ class Regression(NamedTuple):
     whitener: Floats
 
 
-def diagonals(covariances: Floats) -> Floats:
-    """The variances in a stack of matrices, or of diagonals."""
-    return covariances if covariances.ndim == 2 else covariances.diagonal(axis1=1, axis2=2)
-
-
 def reciprocal(scale: Floats) -> Floats:
     """With 0 for 0."""
     inverse: Floats = np.divide(1, scale, out=np.zeros(scale.shape), where=scale > 0)
@@ -56,17 +48,19 @@ def reciprocal(scale: Floats) -> Floats:
 
 def _pivoted_cholesky(covariance: Floats, scale: Floats) -> tuple[Floats, Indices]:
     """As many columns of the factor as the rank, and the order of its rows."""
+    from scipy.linalg.lapack import dpstrf
+
     inverse = reciprocal(scale)
-    correlation = np.empty(covariance.shape)
-    for start in range(0, len(scale), _STEP_ROWS):
-        rows = slice(start, start + _STEP_ROWS)
-        np.multiply(covariance[rows] * inverse, inverse[rows, None], out=correlation[rows])
-    return pivoted_cholesky(correlation, RANK_TOLERANCE)
+    correlation = covariance * inverse
+    correlation *= inverse[:, None]
+    factor, pivots, rank, _ = dpstrf(correlation.T, tol=RANK_TOLERANCE, lower=1, overwrite_a=1)
+    return factor[:, :rank], pivots.astype(np.intp) - 1
 
 
 def regress(covariance: Floats, scale: Floats) -> Regression | None:
     """Express the columns in a well-conditioned basis; None if they are independent."""
     from scipy.linalg.blas import dtrmm
+    from scipy.linalg.lapack import dtrtri
 
     what = f"Finding the rank of {len(scale):,} features"
     check_memory(_COPIES_IN_REGRESSING * covariance.nbytes, what, "NaiveBayes keeps no matrix.")
@@ -78,26 +72,29 @@ def regress(covariance: Floats, scale: Floats) -> Regression | None:
     rest, slopes, whitener = order[places], factor[places], np.tril(factor[:rank])
     residuals = covariance.diagonal()[rest] / scale[rest] ** 2 - np.square(slopes).sum(axis=1)
     if rank:
-        _core.invert_lower(whitener := np.ascontiguousarray(whitener))
-        for some in np.array_split(slopes, 1 + slopes.size * rank // _STEP_PRODUCTS):
-            some[:] = dtrmm(1.0, whitener.T, some.T).T
+        whitener = dtrtri(whitener.T, overwrite_c=1)[0].T
+        slopes = dtrmm(1.0, whitener.T, slopes.T).T
     return Regression(order[:rank], rest, slopes, np.maximum(residuals, 0), whitener)
 
 
-def factorise(covariances: Floats, scales: Floats, n_threads: int | None = 1) -> Factors:
-    """Factor each covariance on the columns whose scale is not 0.
+def whiten(matrices: Floats, scales: Floats, n_threads: int | None = 1) -> tuple[Floats, ...]:
+    """The first three fields of `Factors`."""
+    p = scales.shape[1]
+    blas = fits_with_blas(p)
+    threads = resolve_threads(n_threads) if p >= 32 and not blas else 1
+    return _core.whiten(matrices, scales, blas, threads, step_size((p + 24) ** 3 / 12, threads))
+
+
+def factorise(matrices: Floats, scales: Floats, n_threads: int | None = 1) -> Factors:
+    """Factor each matrix on the columns whose scale is not 0.
 
     A plain factor gives each column's variance inflation, which bounds every pivot in any
     order. Only when that bound is too weak is the pivoted factorisation run.
     """
-    p = scales.shape[1]
-    threads = resolve_threads(n_threads) if p >= 32 else 1  # smaller ones are never shared out
-    whiteners, log_determinants, least_shares = _core.whiten(
-        covariances, scales, fits_with_blas(p), threads
-    )
+    whiteners, log_determinants, least_shares = whiten(matrices, scales, n_threads)
     singular = least_shares <= RANK_TOLERANCE
     if np.count_nonzero(singular):
         for k in np.flatnonzero(singular & (least_shares > 0)):
-            rank = _pivoted_cholesky(covariances[k], scales[k])[0].shape[1]
+            rank = _pivoted_cholesky(matrices[k], scales[k])[0].shape[1]
             singular[k] = rank < np.count_nonzero(scales[k])
-    return Factors(whiteners, log_determinants, singular, least_shares)
+    return Factors(whiteners, log_determinants, least_shares, singular)

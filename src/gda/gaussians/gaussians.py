@@ -1,44 +1,59 @@
 """The parameters of a fitted model, and what follows from them alone."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from gda._base.locks import cached_property
 from gda._base.typing import Floats, Indices, Mask
-from gda.gaussians.cholesky import diagonals
+from gda.gaussians.formula import Formula, Scores
 from gda.saving import archive
+
+if TYPE_CHECKING:
+    from gda.gaussians.covariances import Covariances
+    from gda.gaussians.linear import LinearGaussians
 
 # In deviations: measuring a class from this far away leaves its scores good to about 1e-12.
 _FARTHEST_ORIGIN = 1e4
 
 
+class Columns(NamedTuple):
+    """Which of the p columns a model scores. The whiteners have zeros for the others."""
+
+    used: Mask  # (p,)
+    dependent: Indices  # (m,): those that are linear in the used ones
+    dependence: Floats  # (m, p): their slopes
+
+    @classmethod
+    def every(cls, p: int) -> "Columns":
+        return cls(np.ones(p, dtype=bool), np.empty(0, np.intp), np.empty((0, p)))
+
+    def complete(self, gaps: Floats) -> Floats:
+        """Overwrite what rows of gaps from a mean hold in the columns that are not used."""
+        if not self.used.all():
+            gaps *= self.used
+            gaps[:, self.dependent] = gaps @ self.dependence.T
+        return gaps
+
+
 @dataclass(frozen=True, eq=False)
 class Gaussians:
-    """K Gaussians on p features. G is 1 if they share a covariance, and K if not.
+    """K Gaussians on p features, as `Covariances.gaussians` makes them."""
 
-    Columns that are not `used` have zeros in the whiteners, so every formula may run over all p.
-    """
-
-    shared: bool
     means: Floats  # (K, p)
     priors: Floats  # (K,)
     present: Mask  # (K,): a class with no rows has no distribution
-    covariances: Floats  # (G, p, p), or (K, p) if diagonal
-    whiteners: Floats  # the same shape; lower triangular
-    log_determinants: Floats  # (G,), over the used columns
-    used: Mask  # (p,)
-    dependent: Indices  # (m,): the columns that are linear in the used ones
-    dependence: Floats  # (m, p): their slopes
+    covariances: "Covariances"
+    columns: Columns
 
     def __post_init__(self) -> None:
-        for value in vars(self).values():
-            if isinstance(value, np.ndarray):
-                value.setflags(write=False)
+        for array in (self.means, self.priors, self.present, self.covariances.values):
+            array.setflags(write=False)
 
     @property
-    def diagonal(self) -> bool:
-        return self.whiteners.ndim == 2
+    def used(self) -> Mask:
+        return self.columns.used
 
     @cached_property
     def n_used(self) -> int:
@@ -48,24 +63,29 @@ class Gaussians:
     def centre(self) -> Floats:
         """The mean of the mixture, from which rows are measured.
 
-        Without a shared covariance, a column in which that would cost some class its digits is
-        measured from the class mean nearest 0 instead.
+        A column in which that would cost some class its digits is measured from the class mean
+        nearest 0 instead.
         """
         mean = self.priors @ self.means
-        if self.shared:
-            return mean
-        lossy = np.abs(self.means - mean) > _FARTHEST_ORIGIN * np.sqrt(diagonals(self.covariances))
+        lossy = np.abs(self.means - mean) > _FARTHEST_ORIGIN * np.sqrt(self.covariances.variances)
         if not np.count_nonzero(lossy):
             return mean
         return np.where(lossy.any(axis=0), self._least_means(), mean)
 
+    def _least_means(self) -> Floats:
+        """By column, the class mean nearest 0: as an origin it adds no rounding to any class's."""
+        least: Floats = self.means[np.abs(self.means).argmin(axis=0), np.arange(len(self.used))]
+        return least
+
     @cached_property
     def deviations(self) -> Floats:
         """A typical within-class standard deviation of each column; 0 if it is not used."""
-        variances = diagonals(self.covariances)
-        typical = variances[0] if self.shared else self.present @ variances / self.present.sum()
-        deviations: Floats = np.sqrt(typical) * self.used
+        deviations: Floats = np.sqrt(self.covariances.typical_variances(self.present)) * self.used
         return deviations
+
+    def whitened_means(self, origin: Floats) -> Floats:
+        """Each class's mean, seen from `origin` through that class's whitener."""
+        return self.covariances.whiten_each(self.means - origin)
 
     @cached_property
     def log_priors(self) -> Floats:
@@ -82,56 +102,51 @@ class Gaussians:
     @cached_property
     def log_normalisers(self) -> Floats:
         """Each class's log density at its mean."""
-        peaks = -0.5 * (self.log_determinants + self.n_used * np.log(2 * np.pi))
-        return np.where(self.present, peaks, -np.inf)
+        peaks = self.covariances.factors.log_determinants + self.n_used * np.log(2 * np.pi)
+        return np.where(self.present, -0.5 * peaks, -np.inf)
 
-    def whitened_means(self, origin: Floats) -> Floats:
-        """Each class's mean, seen from `origin` through that class's whitener."""
-        gaps = self.means - origin
-        if self.diagonal:
-            return self.whiteners * gaps
-        whitened: Floats = (
-            gaps @ self.whiteners[0].T
-            if self.shared
-            else np.einsum("kij,kj->ki", self.whiteners, gaps)
+    def log_heights(self, log_determinants: Floats) -> Floats | float:
+        """The part of those that differs between the classes."""
+        return -0.5 * log_determinants
+
+    def formula(self, scores: Scores) -> Formula:
+        """The formula of these scores."""
+        centres, origin = self.whitened_means(self.centre), self.centre
+        return self._formula(origin, self._offsets(scores), None, None, self.covariances, centres)
+
+    def _formula(self, origin: Floats, *terms: "Floats | Covariances | None") -> Formula:
+        return Formula(origin, self.deviations, self._squared_norm, *terms)  # type: ignore[arg-type]
+
+    def _offsets(self, scores: Scores) -> Floats:
+        if scores == "distance":
+            return self.log_presence
+        if scores == "likelihood":
+            return self.log_normalisers
+        if scores == "joint":
+            return self.log_normalisers + self.log_priors
+        offsets = self.log_priors + self.log_heights(self.covariances.factors.log_determinants)
+        return offsets - offsets.max() if scores == "posterior" else offsets
+
+    @cached_property
+    def _squared_norm(self) -> float:
+        gaps = (self.means - self.centre)[:, self.used] / self.deviations[self.used]
+        return self.n_used + float(self.priors @ np.square(gaps).sum(axis=1))
+
+    def needs_local_origin(self, scores: Scores) -> bool:
+        """Whether each row must be scored from the mean of a class near it, to keep its digits."""
+        return False
+
+    def as_linear(self) -> "LinearGaussians":
+        """For what only a shared covariance gives."""
+        raise TypeError(
+            f"{self.covariances.estimator} is not linear: only LDA has coefficients and "
+            "discriminant directions"
         )
-        return whitened
-
-    @cached_property
-    def linear_form(self) -> tuple[Floats, Floats]:
-        """Shared covariance: `(w, b)` with distance² = |W z|² - 2 (w z + b), for z = x - centre."""
-        whitened = self.whitened_means(self.centre)
-        return whitened @ self.whiteners[0], -0.5 * np.einsum("ki,ki->k", whitened, whitened)
-
-    @cached_property
-    def nearest_zero(self) -> int:
-        """The class whose mean, as an origin, adds least rounding to a row's own."""
-        return int(np.abs(self.whitened_means(np.zeros(len(self.used)))).sum(axis=1).argmin())
-
-    def linear_form_near(self, k: int) -> tuple[Floats, Floats]:
-        """`linear_form` for z = x - means[k], which keeps the digits of the classes near k."""
-        weights = self._weights_from_least - self._weights_from_least[k]
-        return weights, -0.5 * np.einsum("kj,kj->k", weights, self.means - self.means[k])
-
-    @cached_property
-    def _weights_from_least(self) -> Floats:
-        weights: Floats = self.whitened_means(self._least_means()) @ self.whiteners[0]
-        return weights
-
-    def _least_means(self) -> Floats:
-        """By column, the class mean nearest 0: as an origin it adds no rounding to any class's."""
-        least: Floats = self.means[np.abs(self.means).argmin(axis=0), np.arange(len(self.used))]
-        return least
-
-    def precision(self, k: int) -> Floats:
-        """The inverse covariance of class k, as a full matrix."""
-        whitener = self.whiteners[0 if self.shared else k]
-        matrix: Floats = np.diag(whitener**2) if self.diagonal else whitener.T @ whitener
-        return matrix
 
     def boundary(self, a: int, b: int) -> tuple[Floats, Floats, float]:
         """The log-odds of class a over class b, as a quadratic in x."""
-        first, second = self.precision(a), self.precision(b)
+        owners, identity = self.covariances.owners(len(self.means)), np.eye(len(self.used))
+        first, second = (self.covariances.solve(identity, owners[k]) for k in (a, b))
         # Written around the two means' gap, so that equal covariances cancel exactly.
         change, gap, mean = first - second, self.means[a] - self.means[b], self.means[a]
         linear = change @ mean + second @ gap
@@ -139,31 +154,33 @@ class Gaussians:
         constant = (
             peaks[a] - peaks[b] - 0.5 * mean @ change @ mean - (mean - gap / 2) @ second @ gap
         )
-        return -0.5 * change + 0.0, linear, float(constant)
+        return -0.25 * (change + change.T) + 0.0, linear, float(constant)
 
     def to_state(self) -> archive.State:
-        state = {field.name: getattr(self, field.name) for field in fields(self)}
-        return archive.stamp("Gaussians", state | {"dependent": self.dependent.astype(np.int64)})
+        fields = {
+            "means": self.means,
+            "priors": self.priors,
+            "present": self.present,
+            "used": self.used,
+            "dependent": self.columns.dependent.astype(np.int64),
+            "dependence": self.columns.dependence,
+        }
+        return archive.stamp("Gaussians", self.covariances.to_state() | fields)
 
-    @classmethod
-    def from_state(cls, state: archive.State, kind: str, K: int, p: int) -> "Gaussians":
+    @staticmethod
+    def from_state(
+        state: archive.State, structure: "type[Covariances]", K: int, p: int
+    ) -> "Gaussians":
         saved = archive.Fields(state, "Gaussians")
-        shape = {"lda": (1, p, p), "qda": (K, p, p), "nb": (K, p)}[kind]
         dependent = saved.array("dependent", np.int64, (len(saved["dependent"]),))
         priors, present = saved.floats("priors", (K,)), saved.array("present", np.bool_, (K,))
         if np.any((dependent < 0) | (dependent >= p)):
             raise saved.damaged("dependent")
         if np.any(priors < 0) or abs(priors @ present - 1) > 1e-9:
             raise saved.damaged("priors")
-        return cls(
-            shared=kind == "lda",
-            means=saved.floats("means", (K, p)),
-            priors=priors,
-            present=present,
-            covariances=saved.floats("covariances", shape),
-            whiteners=saved.floats("whiteners", shape),
-            log_determinants=saved.floats("log_determinants", shape[:1]),
-            used=saved.array("used", np.bool_, (p,)),
-            dependent=dependent.astype(np.intp),
-            dependence=saved.floats("dependence", (len(dependent), p)),
+        dependence = saved.floats("dependence", (len(dependent), p))
+        columns = Columns(
+            saved.array("used", np.bool_, (p,)), dependent.astype(np.intp), dependence
         )
+        means = saved.floats("means", (K, p))
+        return structure.from_state(saved, K, p).gaussians(means, priors, present, columns)

@@ -37,7 +37,7 @@ def array_column(values: Array, name: int | str) -> Column:
 
 
 def column_table(
-    columns: list[Column], n_rows: int, names: tuple[str, ...] | None, narrow: bool
+    columns: list[Column], n_rows: int, names: tuple[str, ...] | None, float32: bool
 ) -> Table:
     check_shape((n_rows, len(columns)))
     n_converted = list(map(type, columns)).count(Converted)
@@ -49,4 +49,4 @@ def column_table(
         rows = slice(start, min(stop, start + most_rows))
         return [column[rows] for column in columns]
 
-    return Table(n_rows, len(columns), names, narrow, read)
+    return Table(n_rows, len(columns), names, float32, read)

@@ -1,8 +1,9 @@
 """The columns that a fit saw, and the check that later input has the same."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from gda.errors import warn
+from gda.errors import listing, warn
 
 
 def feature_names(columns: list[Any]) -> tuple[str, ...] | None:
@@ -33,6 +34,23 @@ class Schema(NamedTuple):
     def column(self, index: int) -> int | str:
         """How a message refers to a column."""
         return self.names[index] if self.names else int(index)
+
+    def stand_ins(self, chosen: list[Any], key: Callable[[str], str] = str) -> list[Any]:
+        """The columns for the features, in order, of those that a user has chosen.
+
+        Other names stand in by position, and the features' own keep their places. Names match
+        if their `key` does.
+        """
+        names = list(self.names or ())
+        given, own = [key(str(column)) for column in chosen], list(map(key, names))
+        if sorted(given) == sorted(own):
+            return names
+        if not set(own).isdisjoint(a for a, b in zip(given, own, strict=False) if a != b):
+            raise ValueError(
+                f"features must match the model's, in order: {listing(names)}; "
+                f"got {listing(chosen)}"
+            )
+        return chosen
 
     def check(self, given: "Schema", owner: str) -> None:
         """The rules and phrases are scikit-learn's, whose conformance checks match on them."""

@@ -48,7 +48,7 @@ class Table(NamedTuple):
     n_columns: int
     names: tuple[str, ...] | None
     #: Whether every value is a float32, as the results then are.
-    narrow: bool
+    float32: bool
     #: `read(start, stop)` gives the rows from `start`: at least one, and none from `stop` on.
     read: Callable[[int, int], Block]
 

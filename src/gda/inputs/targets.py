@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gda._base.typing import Data
+from gda._base.typing import Array, Data
 from gda.errors import warn
 from gda.inputs.classes import natural_array
 from gda.inputs.containers.adapters import adapter_for
@@ -27,6 +27,15 @@ def as_labels(y: Data, n_rows: int | None) -> Labels:
             f"X has {n_rows} rows but y has {len(labels.keys)}: inconsistent numbers of samples"
         )
     return labels
+
+
+def distinct_labels(classes: Data, count: int) -> Array:
+    """A label for each of so many means, in the order given."""
+    codes, values = as_labels(classes, None).encode(0, count + 1, 1)
+    if len(values) != count or len(codes.to_numpy()) != count:
+        raise ValueError(f"classes must hold {count} distinct labels, one for each mean")
+    ordered: Array = values[codes.to_numpy()]
+    return ordered
 
 
 def _wrap(y: Data) -> Labels:

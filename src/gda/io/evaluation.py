@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gda._base.typing import Array, Floats
+from gda.deployment.models import Deployable
 from gda.errors import listing
 from gda.inputs import as_labels, as_weights
 from gda.inputs.weights import check_weights
@@ -15,11 +16,11 @@ from gda.io.csv import CsvOptions
 from gda.io.labels import LabelReader
 from gda.io.rows import Rows
 from gda.io.scan import Progress, Scan
-from gda.io.scoring import Classifier
+from gda.io.scoring import opened
 from gda.io.selection import Features
 from gda.io.sources import Parts, Source
 from gda.io.tables import Column, ColumnOrFile
-from gda.scoring.scorer import LOG_PROBA
+from gda.scoring.outputs import LOG_PROBA, POSITION
 
 _MOST_UNKNOWN_LABELS = 1000
 
@@ -74,33 +75,36 @@ def evaluate(
     -------
     Evaluation
     """
-    classifier, parts = Classifier(model), Parts(source, csv)
-    scan = Scan(parts, Features(features, exclude, classifier.schema), label, weight)
-    labels = LabelReader(parts.csv, classifier.classes.tolist(), lenient=True)
-    totals = _Totals(classifier, labels, weighted=weight is not None)
-    with closing(scan.map(lambda rows: rows, None, classifier.n_threads, progress)) as batches:
+    (fitted, n_threads), parts = opened(model), Parts(source, csv)
+    scan = Scan(parts, Features(features, exclude, fitted.schema), label, weight)
+    labels = LabelReader(parts.csv, fitted.classes.tolist(), lenient=True)
+    totals = _Totals(fitted, n_threads, labels, weighted=weight is not None)
+    with closing(scan.map(lambda rows: rows, None, n_threads, progress)) as batches:
         for rows in filter(len, batches):
             totals.add(rows)
     return totals.result(parts.name)
 
 
 class _Totals:
-    def __init__(self, classifier: Classifier, labels: LabelReader, weighted: bool) -> None:
-        self.classifier, self.labels = classifier, labels
-        self.classes = classifier.classes.tolist()
+    def __init__(
+        self, fitted: Deployable, n_threads: int | None, labels: LabelReader, weighted: bool
+    ) -> None:
+        self.model, self.n_threads, self.labels = fitted, n_threads, labels
+        self.classes = fitted.classes.tolist()
         self.places = {label: place for place, label in enumerate(self.classes)}
         K = len(self.classes)
         self.confusion = np.zeros((K, K), float if weighted else np.int64)
         self.n_rows, self.loss = 0, 0.0
 
     def add(self, rows: Rows) -> None:
-        classifier, K = self.classifier, len(self.classes)
+        K = len(self.classes)
         labels = rows.labels(self.labels)
         with rows.locating_errors():
             truth, weights = self._truth(labels), _weights(rows)
-            predicted = classifier.positions(rows.X, classifier.n_threads)
-            wide = rows.X._replace(narrow=False)
-            log_proba = classifier.scorer.score(LOG_PROBA, wide, None, classifier.n_threads)
+            X = rows.X._replace(float32=False)
+            predicted, log_proba = self.model.results(
+                (POSITION, LOG_PROBA), X, self.n_threads
+            ).values()
         cells = truth * K + predicted
         np.add.at(self.confusion.reshape(-1), cells, 1 if rows.weight is None else weights)
         losses = -log_proba[np.arange(len(rows)), np.minimum(truth, K - 1)]

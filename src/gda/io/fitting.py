@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from contextlib import closing
 from typing import Any, TypeVar
 
-from gda.deployment.models import streaming_options
+from gda.deployment.models import finish, streaming_options
 from gda.errors import warn
-from gda.fitting import check_complete
 from gda.io.csv import CsvOptions
 from gda.io.labels import LabelReader, LabelTypeError, lookalikes
 from gda.io.rows import Rows
@@ -66,8 +65,7 @@ def fit(
         csv=csv,
         progress=progress,
     )
-    check_complete(moments, options)
-    estimator.fit_moments(moments)
+    finish(estimator, options, moments)
     return estimator
 
 
@@ -129,7 +127,7 @@ def _added(total: Moments, scan: Scan, labels: LabelReader, progress: Progress |
         return moments
 
     def apart(rows: Rows) -> Moments:
-        empty = Moments(total.kind, half_life=total.half_life, missing=total.missing, n_threads=1)
+        empty = Moments.of(total.structure, total.half_life, total.missing, 1)
         return add(rows, empty)
 
     results = scan.map(lambda rows: add(rows, total), apart, total.n_threads, progress)

@@ -10,9 +10,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from gda._base.typing import Array
-from gda.deployment.models import as_model, result_columns
-from gda.inputs import Table, as_labels
+from gda.deployment.arrow import predicted_columns
+from gda.deployment.models import Deployable, as_model, result_columns
 from gda.io.csv import CsvOptions
 from gda.io.formats import format_of
 from gda.io.pipeline import write_behind
@@ -24,7 +23,6 @@ from gda.io.tables import Column, quote
 from gda.io.writers import writer
 from gda.loading import load
 from gda.saving.atomic import replacing
-from gda.scoring.scorer import PREDICT, PROBA
 
 
 def predict(
@@ -67,63 +65,44 @@ def predict(
     int
         The number of rows.
     """
-    classifier, parts = Classifier(model), Parts(source, csv)
+    (fitted, n_threads), parts = opened(model), Parts(source, csv)
     target = Path(destination).expanduser()
     format_of(target)
     refuse_to_overwrite(parts.paths, target)
-    scan = Scan(parts, Features(features, exclude, classifier.schema), keep=as_columns(keep))
-    longest_label = max(len(str(label)) for label in classifier.classes.tolist())
+    scan = Scan(parts, Features(features, exclude, fitted.schema), keep=as_columns(keep))
+    longest_label = max(len(str(label)) for label in fitted.classes.tolist())
     n_rows = 0
-    with replacing(target) as path, closing(_scored(classifier, scan, proba, progress)) as scored:
+    scored = _scored(fitted, n_threads, scan, proba, progress)
+    with replacing(target) as path, closing(scored):
         if (first := next(scored, None)) is None:
             raise ValueError(f"{parts.name} has no rows, and no columns to shape the output")
-        opened = writer(path, target, first.schema, longest_label, escape_formulas)
-        with opened as write_now, write_behind(write_now) as write:
+        output = writer(path, target, first.schema, longest_label, escape_formulas)
+        with output as write_now, write_behind(write_now) as write:
             for rows in chain([first], scored):
                 write(rows)
                 n_rows += rows.num_rows
     return n_rows
 
 
-class Classifier:
-    """A fitted estimator, a Model or a saved one, behind one face."""
-
-    def __init__(self, model: Any) -> None:
-        self.scorer = as_model(
-            load(model) if isinstance(model, str | os.PathLike) else model
-        ).scorer
-        self.classes, self.schema = self.scorer.classes, self.scorer.schema
-        self.n_threads: int | None = getattr(model, "n_threads", None)
-
-    def positions(self, X: Table, n_threads: int | None) -> Array:
-        """Where the prediction for each row stands in `classes`."""
-        results = self.scorer.task(PREDICT).allocate(X.n_rows, X.narrow)
-        self.scorer.run(PREDICT, X, results, n_threads)
-        assert results.labels is not None
-        if self.classes.dtype.hasobject:  # which the scorer gives as positions
-            return results.labels
-        return as_labels(results.labels, None).positions(self.classes, 0, X.n_rows)
+def opened(model: Any) -> tuple[Deployable, int | None]:
+    """The model of a fitted estimator or of a path, and the threads that it is to score with."""
+    fitted = as_model(load(model) if isinstance(model, str | os.PathLike) else model)
+    return fitted, getattr(model, "n_threads", None)
 
 
 def _scored(
-    classifier: Classifier, scan: Scan, proba: bool, progress: Progress | None
+    model: Deployable, n_threads: int | None, scan: Scan, proba: bool, progress: Progress | None
 ) -> Generator[pa.RecordBatch, None, None]:
-    scorer, classes = classifier.scorer, classifier.classes
-    labels = pa.array(classes.tolist()) if classes.dtype.kind not in "biufM" else None
-    added = result_columns(classes, proba)
+    classes, added = model.classes, result_columns(model.classes, proba)
+    labels = pa.array(classes if classes.dtype.kind in "biufM" else classes.tolist())
 
     def score(rows: Rows, n_threads: int | None) -> pa.RecordBatch:
         with rows.locating_errors():
-            if labels is None:
-                columns = [pa.array(scorer.score(PREDICT, rows.X, None, n_threads))]
-            else:  # Much quicker than converting the text of each row.
-                columns = [labels.take(classifier.positions(rows.X, n_threads))]
-            if proba:
-                columns += map(pa.array, scorer.score(PROBA, rows.X, None, n_threads).T)
+            columns = predicted_columns(model, labels, rows.X, proba, n_threads)
         names, source = rows.other_names + added, {"source": ascii(rows.table.name)[1:-1]}
         return pa.record_batch([*map(_plain, rows.others), *columns], names, metadata=source)
 
-    n_threads, schema = classifier.n_threads, None
+    schema = None
     in_turn, in_parallel = partial(score, n_threads=n_threads), partial(score, n_threads=1)
     with closing(scan.map(in_turn, in_parallel, n_threads, progress)) as batches:
         for rows in batches:

@@ -4,10 +4,9 @@ from typing import NoReturn
 
 import numpy as np
 
-from gda._base.typing import Data, Floats
-from gda.gaussians.cholesky import diagonals
-from gda.inputs import Table
-from gda.moments import Moments
+from gda._base.typing import Floats
+from gda.inputs import LabelledRows
+from gda.moments import Moments, Statistics
 from gda.options import Options
 
 
@@ -32,26 +31,26 @@ def check_options(options: Options, shrinkage: Floats, n_directions: int) -> Non
         refuse("each row moves shrinkage_target='diagonal' (but not 'identity' or a matrix)")
 
 
-def check_training_rows(moments: Moments, table: Table, y: Data, sample_weight: Data) -> None:
+def check_training_rows(moments: Moments, rows: LabelledRows) -> None:
     """By their moments, so in any order and however they were first chunked."""
-    given = Moments(moments.kind, missing=moments.missing, n_threads=moments.n_threads)
-    given.update(table._replace(names=None), y, sample_weight, classes=moments.classes)
-    if given.classes.tolist() != moments.classes.tolist() or not _agree(given, moments):
+    empty = Moments.of(moments.structure, None, moments.missing, moments.n_threads)
+    given = empty.add(rows, moments.classes).statistics()
+    if given.classes.tolist() != moments.classes.tolist() or not _agree(
+        given, moments.statistics()
+    ):
         raise ValueError(
             "loo_predict_proba needs all the training rows and no others, with the labels and "
-            f"sample_weight that were fitted ({moments.n_rows:,} rows); these {table.n_rows:,} "
-            "differ. For new rows, use predict_proba"
+            f"sample_weight that were fitted ({moments.n_rows:,} rows); these "
+            f"{rows.table.n_rows:,} differ. For new rows, use predict_proba"
         )
 
 
-def _agree(given: Moments, fitted: Moments) -> bool:
-    scatter, counts = fitted.scatter, fitted.counts
-    squares = scatter.diagonal() if fitted.kind == "pooled" else diagonals(scatter).sum(axis=0)
+def _agree(given: Statistics, fitted: Statistics) -> bool:
+    total, variances = fitted.counts.sum(), fitted.scatter.variances
     rounding = 4 * np.spacing(np.abs(fitted.means).max(axis=0))
-    slack = 1e-9 * np.sqrt(squares / counts.sum()) + rounding
-    products = 1e9 * counts.sum() * slack * (slack if fitted.kind == "diagonal" else slack[:, None])
+    slack = 1e-9 * np.sqrt(variances.sum(axis=0) / total) + rounding
     return bool(
-        np.allclose(given.counts, counts, rtol=1e-9, atol=0)
+        np.allclose(given.counts, fitted.counts, rtol=1e-9, atol=0)
         and (np.abs(given.means - fitted.means) <= slack).all()
-        and (np.abs(given.scatter - scatter) <= products).all()
+        and given.scatter.is_near(fitted.scatter, np.sqrt(1e9 * total) * slack)
     )

@@ -9,20 +9,25 @@ from gda._base.locks import cached_property
 from gda._base.typing import Array, Data, Floats, Mask
 from gda.errors import listing
 from gda.gaussians import Gaussians
-from gda.gaussians.projection import Projection, discriminant_directions, reduce_rank
-from gda.inputs import Schema
+from gda.gaussians.given import given_gaussians
+from gda.gaussians.linear import Projection
+from gda.gaussians.marginals import Marginals
+from gda.inputs import Schema, labelled_rows
 from gda.leave_one_out import loo_predict_proba
-from gda.model.given import given_gaussians
 from gda.moments import Moments
 from gda.options import Options
 from gda.saving import archive
-from gda.scoring.gaussian_scorer import GaussianScorer
+from gda.scoring.incomplete import ExpectingScorer, MarginalScorer
+from gda.scoring.local import scorer_of
 from gda.scoring.methods import GaussianMethods
-from gda.scoring.task import Task
+from gda.scoring.outputs import COORDINATES, Output
+from gda.scoring.scorable import Scorable
+from gda.scoring.scorer import Scorer
 from gda.summary import Summary, summarise
 
 
-class Model(GaussianMethods, archive.Saveable):
+@archive.public
+class Model(GaussianMethods, Scorable, archive.Saveable):
     """Gaussian classes, ready to score. Safe to share between threads.
 
     Get one from ``estimator.model_``, `gda.load` or `Model.from_parameters`.
@@ -57,7 +62,6 @@ class Model(GaussianMethods, archive.Saveable):
         separating: Mask,
         moments: Moments | None,
     ) -> None:
-        options.check_cost(len(classes))
         for array in (classes, shrinkage, separating):
             array.setflags(write=False)
         vars(self).update(
@@ -102,7 +106,8 @@ class Model(GaussianMethods, archive.Saveable):
         [1]
         """
         fitted, labels = given_gaussians(means, covariance, classes)
-        chosen = Options("lda" if fitted.shared else "qda", priors, **_decision_options(options))
+        chosen = Options(fitted.covariances.kind, priors, **_decision_options(options))
+        chosen.check_cost(len(labels))
         fitted = replace(fitted, priors=chosen.class_priors(labels, fitted.priors))
         schema, unshrunk = Schema(fitted.n_used, None), np.zeros(len(fitted.covariances))
         return cls(fitted, labels, chosen, schema, unshrunk, ~fitted.used, None)
@@ -113,6 +118,7 @@ class Model(GaussianMethods, archive.Saveable):
         Nothing is read or factored again.
         """
         options = replace(self.options, **_decision_options(changes, "priors"))
+        options.check_cost(len(self.classes))
         counts = self._fitted.present * 1.0 if self._moments is None else self._moments.counts
         fitted = replace(self._fitted, priors=options.class_priors(self.classes, counts))
         return Model(
@@ -130,49 +136,48 @@ class Model(GaussianMethods, archive.Saveable):
         """What rows are scored under: with `rank`, the means differ in that many directions."""
         if self.options.rank is None:
             return self._fitted
-        return reduce_rank(self._fitted, self.projection, self.options.rank)
+        return self._fitted.as_linear().reduced(self.options.rank)
 
-    @cached_property
+    @property
     def projection(self) -> Projection:
-        if not self._fitted.shared:
-            raise TypeError(f"only LDA has discriminant directions; this is {self.options.name}")
-        return discriminant_directions(self._fitted)
+        return self._fitted.as_linear().projection
+
+    @property
+    def name(self) -> str:
+        return self.options.name
+
+    def _model(self) -> "Model":
+        return self
+
+    def _gaussians(self) -> Gaussians:
+        return self.gaussians
+
+    def _new_scorer(self, outputs: tuple[Output, ...], labels: Array) -> Scorer | MarginalScorer:
+        if outputs == (COORDINATES,):
+            # Early in a stream there may be fewer directions than were asked for.
+            scalings = np.zeros((self.n_features, self.n_components))
+            found = self.projection.scalings[:, : self.n_components]
+            scalings[:, : found.shape[1]] = found
+            complete = Scorer(self.gaussians.as_linear().projecting(scalings), outputs)
+        else:
+            complete = scorer_of(self.gaussians, outputs, labels, self.options.cost)
+        if self.options.missing == "error":
+            return complete
+        lenient = ExpectingScorer if outputs == (COORDINATES,) else MarginalScorer
+        return lenient(complete, self._marginals)
 
     @cached_property
-    def scorer(self) -> GaussianScorer:
-        options = self.options
-        marginalise = options.missing == "marginalize"
-        return GaussianScorer(
-            self.gaussians, self.classes, self.schema, options.name, options.cost, marginalise
-        )
-
-    def _scorer(self) -> GaussianScorer:
-        return self.scorer
+    def _marginals(self) -> Marginals:
+        return self.gaussians.covariances.marginals(self.gaussians)
 
     @property
     def n_components(self) -> int:
         """The columns that `transform` gives."""
         return self.options.n_components or max(self.projection.scalings.shape[1], 1)
 
-    @cached_property
-    def _transform_task(self) -> Task:
-        # Early in a stream there may be fewer directions than were asked for.
-        scalings = np.zeros((self.n_features, self.n_components))
-        found = self.projection.scalings[:, : self.n_components]
-        scalings[:, : found.shape[1]] = found
-        return Task(self.scorer.formulas.projection(scalings), "scores")
-
     def transform(self, X: Data, *, out: Array | None = None) -> Array:
         """(n, n_components): centred discriminant coordinates, of unit variance within classes."""
-        return self.project(X, out, self.n_threads)
-
-    def project(self, X: Data, out: Array | None, n_threads: int | None) -> Array:
-        """`transform`, with the threads of the estimator that calls it."""
-        task = self._transform_task
-        plain = type(X) is np.ndarray and out is None and self.schema.names is None
-        if plain and (quick := task.job.quick(X, n_threads)) is not None:
-            return quick
-        return self.scorer.project(task, X, out, n_threads)
+        return self.result(COORDINATES, X, out, self.n_threads)
 
     def loo_predict_proba(self, X: Data, y: Data, sample_weight: Data = None) -> Array:
         """(n, K): each training row's probabilities under a fit without it, with these priors.
@@ -184,23 +189,15 @@ class Model(GaussianMethods, archive.Saveable):
         ValueError
             If they are not, or if the options or a singular covariance leave no exact form.
         """
-        parts = self.scorer, self.options, self.shrinkage, self._moments
-        return loo_predict_proba(*parts, X, y, sample_weight)
+        rows = labelled_rows(self.table(X), y, sample_weight)
+        return loo_predict_proba(
+            self, self._fitted, self.options, self.shrinkage, self._moments, rows
+        )
 
     def summary(self) -> Summary:
         """Classes, columns left out, conditioning, the classical statistics and advice."""
         parts = self._fitted, self.classes, self.options, self.schema, self.shrinkage
         return summarise(*parts, self.separating, self._moments)
-
-    @property
-    def n_features(self) -> int:
-        """p, the columns that were left out included."""
-        return self.schema.n_features
-
-    @property
-    def feature_names(self) -> tuple[str, ...] | None:
-        """None unless X had column names that are all strings."""
-        return self.schema.names
 
     @property
     def priors(self) -> Floats:
@@ -216,7 +213,8 @@ class Model(GaussianMethods, archive.Saveable):
     def covariance(self) -> Floats:
         """As regularised: (p, p) for LDA, (K, p, p) for QDA, (K, p) for naive Bayes."""
         covariances = self._fitted.covariances
-        return covariances[0] if self._fitted.shared else covariances
+        values: Floats = covariances.as_seen(covariances.values)
+        return values
 
     @property
     def moments(self) -> Moments | None:
@@ -247,15 +245,16 @@ class Model(GaussianMethods, archive.Saveable):
     def __setstate__(self, state: archive.State) -> None:
         saved = archive.Fields(state, "Model")
         options, classes = Options.from_state(saved["options"]), saved.labels("classes")
+        options.check_cost(len(classes))
         p = saved.count("n_features", least=1)
-        fitted = Gaussians.from_state(saved["gaussians"], options.kind, len(classes), p)
+        fitted = Gaussians.from_state(saved["gaussians"], options.structure, len(classes), p)
         moments = None
         if saved["moments"] is not None:
             moments = archive.from_state(Moments, saved["moments"])
             if moments.n_features != p or moments.classes.tolist() != classes.tolist():
                 raise saved.damaged("moments")
         schema = Schema(p, saved.names("feature_names", p))
-        shrinkage = saved.floats("shrinkage", fitted.log_determinants.shape)
+        shrinkage = saved.floats("shrinkage", (len(fitted.covariances),))
         separating = saved.array("separating", np.bool_, (p,))
         Model.__init__(self, fitted, classes, options, schema, shrinkage, separating, moments)
 

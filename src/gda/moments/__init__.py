@@ -1,5 +1,10 @@
-"""The sufficient statistics of labelled rows."""
+"""The sufficient statistics of labelled rows.
 
-from gda.moments.moments import Moments, ScatterKind
+`Moments` is the public, growing object. It holds `ClassSums`, which wrap the core's sums, and
+hands out `Statistics`: the same numbers as plain arrays.
+"""
 
-__all__ = ["Moments", "ScatterKind"]
+from gda.moments.moments import Moments
+from gda.moments.statistics import Statistics
+
+__all__ = ["Moments", "Statistics"]

@@ -20,7 +20,7 @@ def fade(later_rows: Floats, half_life: float) -> Floats:
     return fades
 
 
-def row_weights(
+def faded_weights(
     weights: Column | None, half_life: float | None, start: int, stop: int, n_rows: int
 ) -> Floats | None:
     """What rows `start` to `stop` weigh once all `n_rows` are in; None if each weighs 1."""

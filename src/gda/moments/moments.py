@@ -1,36 +1,27 @@
 """What the data said: weights, means and centred scatter by class."""
 
+import math
 from collections.abc import Set
-from typing import Any, Literal, NamedTuple, NoReturn, Self
+from typing import Literal, Self
 
 import numpy as np
 
-from gda._base.checks import check_choice, check_half_life, check_missing
-from gda._base.dispatch import fits_with_blas
+from gda._base import checks
 from gda._base.locks import update_lock
 from gda._base.machine import check_threads, resolve_threads
 from gda._base.typing import Array, Data, Floats
-from gda.inputs import Labels, Schema, Table, as_labels, as_table
-from gda.inputs.columns import Column
-from gda.inputs.weights import check_weights, weight_column
-from gda.moments.class_sums import Tally
-from gda.moments.forgetting import FORGOTTEN, fade, row_weights
+from gda.gaussians import BY_SCATTER, Covariances
+from gda.inputs import LabelledRows, Schema, as_labels, labelled_rows
+from gda.inputs.targets import distinct_labels
+from gda.moments.class_sums import ClassSums
+from gda.moments.forgetting import FORGOTTEN, fade
+from gda.moments.statistics import Statistics
 from gda.saving import archive
 
 ScatterKind = Literal["class", "pooled", "diagonal"]
 
-# A block takes a fraction of a second, and its label codes a few megabytes.
-_BLOCK_PRODUCTS = 1 << 32
-_BLOCK_ROWS = 1 << 20
 
-
-class _Contents(NamedTuple):
-    tally: Tally
-    schema: Schema
-    n_rows: int
-    n_skipped: int
-
-
+@archive.public
 class Moments(archive.Saveable):
     """Mergeable sufficient statistics of labelled rows, always float64 and centred.
 
@@ -62,72 +53,132 @@ class Moments(archive.Saveable):
         missing: str = "error",
         n_threads: int | None = None,
     ) -> None:
-        check_choice("scatter", scatter, ("class", "pooled", "diagonal"))
-        check_missing(missing)
-        check_half_life(half_life)
+        checks.check_choice("scatter", scatter, ("class", "pooled", "diagonal"))
+        checks.check_missing(missing)
+        checks.check_half_life(half_life)
         check_threads(n_threads)
-        self._kind = scatter
+        self._start(BY_SCATTER[scatter], half_life, missing, n_threads)
+
+    def _start(
+        self,
+        structure: type[Covariances],
+        half_life: float | None = None,
+        missing: str = "error",
+        n_threads: int | None = None,
+    ) -> None:
+        self.structure = structure
         self.half_life, self.missing, self.n_threads = half_life, missing, n_threads
-        self._contents: _Contents | None = None
+        self._sums: ClassSums | None = None
         self._lock = update_lock()
+
+    @classmethod
+    def of(cls, structure: type[Covariances], *options: Data) -> Self:
+        """Empty moments, with options that have been checked."""
+        moments = object.__new__(cls)
+        moments._start(structure, *options)
+        return moments
+
+    @classmethod
+    def from_arrays(
+        cls,
+        counts: Data,
+        means: Data,
+        scatter: Data,
+        classes: Data = None,
+        *,
+        kind: ScatterKind | None = None,
+    ) -> Self:
+        """Moments that were gathered elsewhere.
+
+        Parameters
+        ----------
+        counts : array of shape (K,)
+            The rows of each class.
+        means : array of shape (K, p)
+        scatter : array of shape (K, p, p), (p, p) or (K, p)
+            Sums of products around the class means: a covariance times its degrees of freedom.
+        classes : array of shape (K,), optional
+            Labels, in the order of `counts`; 0 to K - 1 by default.
+        kind : {"class", "pooled", "diagonal"}, optional
+            By default the shape of `scatter` decides, and a symmetric (p, p) is pooled.
+        """
+        counts, means = (
+            checks.finite_array("counts", counts, 1),
+            checks.finite_array("means", means, 2),
+        )
+        K, p = means.shape
+        if len(counts) != K or not p or (counts < 0).any():
+            raise ValueError(
+                f"means has shape {means.shape}, so counts needs {K} numbers of at least 0, and "
+                "there must be a feature"
+            )
+        stack = _given_scatter(scatter, kind, K, p)
+        labels = np.arange(K) if classes is None else distinct_labels(classes, K)
+        n_rows = math.ceil(counts.sum())
+        sample = Statistics(labels, counts, counts, means, stack, Schema(p, None), n_rows)
+        return cls.from_statistics(sample)
+
+    @classmethod
+    def from_statistics(cls, sample: Statistics) -> Self:
+        moments, weights = (
+            cls.of(type(sample.scatter)),
+            np.c_[sample.counts, sample.squared_weights],
+        )
+        means = np.stack([sample.means, 0 * sample.means], axis=1)
+        moments._restore(
+            sample.schema, sample.classes, weights, means, sample.scatter, sample.n_rows, 0
+        )
+        return moments
+
+    def _restore(
+        self,
+        schema: Schema,
+        labels: Array,
+        weights: Floats,
+        means: Floats,
+        scatter: Covariances,
+        *counted: int,
+    ) -> None:
+        sums = ClassSums.empty(self.structure, schema, labels)
+        sums.core.weights[:], sums.core.means[:] = weights, means
+        sums.core.import_scatter(scatter.values)
+        sums.n_rows, sums.n_skipped = counted
+        self._sums = sums
 
     def update(self, X: Data, y: Data, sample_weight: Data = None, *, classes: Data = None) -> Self:
         """Add rows, in one pass. A call that raises changes nothing.
 
         `classes` declares labels that may have no rows yet.
         """
-        table = as_table(X)
-        labels = as_labels(y, table.n_rows)
-        weights = weight_column(sample_weight, table.n_rows)
-        if self._contents is not None:
-            self._contents.schema.check(table.schema, "Moments")
-        tally, n_skipped = self._accumulate(table, labels, weights)
+        rows = labelled_rows(X, y, sample_weight)
+        if self._sums is not None:
+            self._sums.schema.check(rows.table.schema, "Moments")
+        return self.add(rows, classes)
+
+    def add(self, rows: LabelledRows, classes: Data = None) -> Self:
+        """`update`, for rows whose columns have been checked."""
+        skip, n_threads = self.missing == "marginalize", resolve_threads(self.n_threads)
+        added = ClassSums.of_rows(self.structure, rows, self.half_life, skip, n_threads)
         if classes is not None:
             declared = as_labels(list(classes) if isinstance(classes, Set) else classes, None)
-            tally, _ = tally.including(declared.encode(0, len(declared.keys), 1)[1])
-        self._add(_Contents(tally, table.schema, table.n_rows, n_skipped))
+            added, _ = added.including(declared.encode(0, len(declared.keys), 1)[1])
+        self._merge(added)
         return self
 
-    def _accumulate(
-        self, table: Table, labels: Labels, weights: Column | None
-    ) -> tuple[Tally, int]:
-        p, n_threads = table.n_columns, resolve_threads(self.n_threads)
-        products = p if self._kind == "diagonal" else p * p // 2 + 1
-        blas = self._kind != "diagonal" and fits_with_blas(p)
-        skip = self.missing == "marginalize"
-        tally, n_skipped = None, 0
-        most_rows = min(_BLOCK_ROWS, max(256, n_threads * _BLOCK_PRODUCTS // products))
-        for start, stop, block in table.blocks(most_rows):
-            codes, values = labels.encode(start, stop, n_threads)
-            # Labels of these types differ if their bytes do, so the first block needs no matching.
-            if tally is None and values.dtype.kind in "iuUS":
-                tally, slots = Tally.of(self._kind, p, values), list(range(len(values)))
-            else:
-                tally, slots = (tally or self._no_classes(p)).including(values)
-            some = row_weights(weights, self.half_life, start, stop, table.n_rows)
-            skipped = tally.sums.accumulate(block, codes, slots, some, skip, blas, n_threads)
-            if skipped is None:
-                _explain_failure(table, weights, start, stop, allow_nan=skip)
-            n_skipped += skipped
-        return tally or self._no_classes(p), n_skipped
-
-    def _no_classes(self, n_features: int) -> Tally:
-        return Tally.of(self._kind, n_features, np.empty(0, np.int64))
-
-    def _add(self, added: _Contents) -> None:
+    def _merge(self, added: ClassSums) -> None:
         left = 1.0  # of the weight so far
         if self.half_life is not None:
             left = float(fade(np.array(float(added.n_rows)), self.half_life))
         with self._lock:
-            if self._contents is None:
-                self._contents = added
+            if self._sums is None:
+                self._sums = added
                 return
-            old = self._contents
-            tally, slots = old.tally.including(added.tally.labels)
-            n_rows, n_skipped = old.n_rows + added.n_rows, old.n_skipped + added.n_skipped
+            total, slots = self._sums.including(added.labels)
+            total.n_rows += added.n_rows
+            total.n_skipped += added.n_skipped
             # No Python call separates these two, so Ctrl-C cannot come between them.
-            self._contents = _Contents(tally, old.schema, n_rows, n_skipped)
-            tally.sums.merge(added.tally.sums, slots, left)
+            self._sums = total
+            total.core.merge(added.core, slots, left)
 
     def __add__(self, other: "Moments") -> "Moments":
         """The moments of both sets of rows, with classes aligned by label."""
@@ -138,18 +189,18 @@ class Moments(archive.Saveable):
                 f"cannot add moments with scatter={self.kind!r} and {other.kind!r}; "
                 "gather both with the same scatter"
             )
-        total, added = self.copy(), other.copy()._contents
+        total, added = self.copy(), other.copy()._sums
         if added is None:
             return total
-        if total._contents is None:
+        if total._sums is None:
             return other.copy()
         if other.half_life != self.half_life:
             raise ValueError(
                 f"cannot add moments with half_life={self.half_life} and {other.half_life}; "
                 "gather both with the same half_life"
             )
-        total._contents.schema.check(added.schema, "Moments")
-        total._add(added)
+        total._sums.schema.check(added.schema, "Moments")
+        total._merge(added)
         return total
 
     def __radd__(self, other: int) -> "Moments":
@@ -161,63 +212,78 @@ class Moments(archive.Saveable):
         twin = object.__new__(type(self))
         with self._lock:
             twin.__dict__.update(self.__dict__, _lock=update_lock())
-            if self._contents is not None:
-                self._contents.tally.shared = True
+            if self._sums is not None:
+                self._sums.shared = True
         return twin
 
     __copy__ = copy
 
     def is_same(self, other: "Moments") -> bool:
         """Whether one is a copy of the other, and neither has been updated since."""
-        return self._contents is other._contents
+        return self._sums is other._sums
 
-    def _read(self, part: Any, empty_dimensions: int) -> Floats:
-        """Apply `part(sums, order of the classes)` while no other thread is adding to them."""
+    def statistics(self) -> Statistics:
+        """All the numbers at once. There must have been an update."""
         with self._lock:
-            if self._contents is None:
-                return np.empty((0,) * empty_dimensions)
-            values: Floats = part(self._contents.tally.sums, self._contents.tally.order)
-            return values
+            sums = self._sums
+            assert sums is not None
+            core, order = sums.core, sums.order
+            counts, squares = core.weights.take(order, axis=0).T.copy()
+            means = core.means[:, 0].take(order, axis=0)
+            scatter = self.structure(core.export_scatter(order))
+        counts, n_rows = self._remembered(counts), sums.n_rows - sums.n_skipped
+        return Statistics(sums.labels[order], counts, squares, means, scatter, sums.schema, n_rows)
 
-    @property
-    def kind(self) -> ScatterKind:
-        """The `scatter` that these moments were made with."""
-        return self._kind
-
-    @property
-    def classes(self) -> Array:
-        """The labels, sorted. Every other attribute follows this order."""
-        contents = self._contents
-        return np.empty(0) if contents is None else contents.tally.labels[contents.tally.order]
-
-    @property
-    def counts(self) -> Floats:
-        """(K,): the total weight of each class; 0 once `half_life` has faded it away."""
-        counts = self._read(lambda sums, order: sums.weights[:, 0].take(order), 1)
+    def _remembered(self, counts: Floats) -> Floats:
         if self.half_life is not None:
             counts[counts < FORGOTTEN * counts.max(initial=0)] = 0
         return counts
 
+    def _weights_and_means(self) -> tuple[Floats, Floats]:
+        """(K, 2) and (K, 2, p), as the core keeps them."""
+        with self._lock:
+            if (sums := self._sums) is None:
+                return np.empty((0, 2)), np.empty((0, 2, 0))
+            return sums.core.weights[sums.order], sums.core.means[sums.order]
+
+    @property
+    def kind(self) -> str:
+        """The `scatter` that these moments were made with."""
+        return self.structure.scatter
+
+    @property
+    def classes(self) -> Array:
+        """The labels, sorted. Every other attribute follows this order."""
+        sums = self._sums
+        return np.empty(0) if sums is None else sums.labels[sums.order]
+
+    @property
+    def counts(self) -> Floats:
+        """(K,): the total weight of each class; 0 once `half_life` has faded it away."""
+        return self._remembered(self._weights_and_means()[0][:, 0].copy())
+
     @property
     def squared_weights(self) -> Floats:
         """(K,): the sum of the squared weights of each class."""
-        return self._read(lambda sums, order: sums.weights[:, 1].take(order), 1)
+        return self._weights_and_means()[0][:, 1].copy()
 
     @property
     def means(self) -> Floats:
         """(K, p); zeros for a class with no weight."""
-        return self._read(lambda sums, order: sums.means[:, 0].take(order, axis=0), 2)
+        return self._weights_and_means()[1][:, 0].copy()
 
     @property
     def scatter(self) -> Floats:
         """Centred sums of products: (K, p, p), (p, p) if pooled, or (K, p) if diagonal."""
-        return self._read(
-            lambda sums, order: sums.export_scatter(order), 2 + (self.kind == "class")
-        )
+        if self._sums is None:
+            return np.empty(self.structure.shape(0, 0))
+        stack = self.statistics().scatter
+        scatter: Floats = stack.as_seen(stack.values)
+        return scatter
 
     @property
     def schema(self) -> Schema:
-        return Schema(0, None) if self._contents is None else self._contents.schema
+        return Schema(0, None) if self._sums is None else self._sums.schema
 
     @property
     def n_features(self) -> int:
@@ -232,12 +298,12 @@ class Moments(archive.Saveable):
     @property
     def n_rows(self) -> int:
         """Rows seen, whatever their weight, the skipped ones included."""
-        return 0 if self._contents is None else self._contents.n_rows
+        return 0 if self._sums is None else self._sums.n_rows
 
     @property
     def n_skipped(self) -> int:
         """Rows left out for having a missing value."""
-        return 0 if self._contents is None else self._contents.n_skipped
+        return 0 if self._sums is None else self._sums.n_skipped
 
     def __repr__(self) -> str:
         sizes = f"{self.n_rows:,} rows, {self.n_features} features, {len(self.classes)} classes"
@@ -245,6 +311,7 @@ class Moments(archive.Saveable):
 
     def __getstate__(self) -> archive.State:
         fixed = self.copy()
+        weights, means = fixed._weights_and_means()
         fields = {
             "kind": self.kind,
             "half_life": None if self.half_life is None else float(self.half_life),
@@ -255,8 +322,8 @@ class Moments(archive.Saveable):
             "n_rows": fixed.n_rows,
             "n_skipped": fixed.n_skipped,
             "classes": fixed.classes,
-            "weights": fixed._read(lambda sums, order: sums.weights[order], 2),
-            "means": fixed._read(lambda sums, order: sums.means[order], 3),
+            "weights": weights,
+            "means": means,
             "scatter": fixed.scatter,
         }
         return archive.stamp("Moments", fields)
@@ -271,28 +338,27 @@ class Moments(archive.Saveable):
             return
         classes = saved.labels("classes")
         K = len(classes)
-        shape = {"class": (K, p, p), "pooled": (p, p), "diagonal": (K, p)}[self.kind]
-        scatter, means = saved.floats("scatter", shape), saved.floats("means", (K, 2, p))
-        tally = Tally.of(self.kind, p, classes)
-        tally.sums.weights[:] = saved.floats("weights", (K, 2), finite=False)
-        tally.sums.means[:] = means
-        tally.sums.import_scatter(scatter)
-        schema = Schema(p, saved.names("feature_names", p))
-        self._contents = _Contents(tally, schema, saved.count("n_rows"), saved.count("n_skipped"))
+        self._restore(
+            Schema(p, saved.names("feature_names", p)),
+            classes,
+            saved.floats("weights", (K, 2), finite=False),
+            saved.floats("means", (K, 2, p)),
+            self.structure.from_array(saved.floats("scatter", self.structure.shape(K, p))),
+            saved.count("n_rows"),
+            saved.count("n_skipped"),
+        )
 
 
-def _explain_failure(
-    table: Table, weights: Column | None, start: int, stop: int, allow_nan: bool
-) -> NoReturn:
-    """The core only notices that a block's sums are not finite. Find the value to blame."""
-    if weights is not None:
-        check_weights(weights[start:stop].astype(np.float64), start)
-    largest = np.zeros(table.n_columns)
-    for first, last, values in table.arrays(start, stop):
-        table.check_finite(values, range(first, last), allow_nan)
-        largest = np.fmax(largest, np.fmax.reduce(np.abs(values)))
-    column = table.schema.column(int(largest.argmax()))
-    raise ValueError(
-        f"column {column!r} reaches {largest.max():.3g}, and its weighted squares overflow "
-        "float64: rescale X or sample_weight"
-    )
+def _given_scatter(scatter: Data, kind: str | None, K: int, p: int) -> Covariances:
+    if kind is not None:
+        checks.check_choice("kind", kind, tuple(BY_SCATTER))
+    shapes = {name: each.shape(K, p) for name, each in BY_SCATTER.items() if kind in (None, name)}
+    fitting = [name for name, shape in shapes.items() if shape == np.shape(scatter)]
+    if not fitting:
+        wanted = " or ".join(map(str, shapes.values()))
+        raise ValueError(f"scatter must have shape {wanted}; it has {np.shape(scatter)}")
+    array = checks.finite_array("scatter", scatter, np.ndim(scatter))
+    name = fitting[0] if len(fitting) == 1 or np.allclose(array, array.T) else fitting[-1]
+    stack = BY_SCATTER[name].from_array(array)
+    stack.check_semidefinite("scatter")
+    return stack

@@ -12,15 +12,13 @@ import onnx
 from numpy.typing import DTypeLike
 
 from gda._base.typing import Array, Floats
-from gda.deployment.models import as_model
+from gda.deployment.models import Deployable, as_model
 from gda.errors import listing
-from gda.gaussians import Gaussians
+from gda.gaussians import Formula, Gaussians, LinearGaussians
 from gda.inputs.classes import exactly_as
-from gda.onnx.graph import Graph
-from gda.scoring.gaussian_scorer import GaussianScorer
-from gda.scoring.plan import Formula
-from gda.scoring.scorer import FormulaScorer
-from gda.scoring.task import REMOTE
+from gda.model import Model
+from gda.onnx.graph import Graph, Value
+from gda.scoring.scorer import REMOTE
 
 # Distances are measured this much smaller, since they can be beyond float64 themselves.
 _REDUCTION = 2.0**-500
@@ -54,29 +52,27 @@ def convert(model: Any, dtype: DTypeLike = "float32") -> onnx.ModelProto:
     >>> [output.name for output in graph.output]
     ['label', 'probabilities']
     """
-    precision, scorer = _precision(dtype), as_model(model).scorer
-    labels, p = _label_tensor(scorer.classes), scorer.schema.n_features
+    precision, model = _precision(dtype), as_model(model)
+    labels, p = _label_tensor(model.classes), model.n_features
     op = Graph()
-    rows, gaps, cost = op.cast(op.input("X", precision, p), np.float64), None, None
-    if isinstance(scorer, GaussianScorer):
-        cost = scorer.cost
-        if scorer.marginalise:
-            _check_marginalisable(scorer)
-            gaps = op("IsNaN", rows)
-            rows = op("Where", gaps, 0.0, rows)
-    zero_if_finite = op("MatMul", op("Sub", rows, rows), np.ones(p))
-    scores = _scores(op, rows, gaps, scorer, float(np.finfo(precision).max))
-    scores = op("Add", scores, op("Unsqueeze", zero_if_finite, np.array([1])))
+    rows, gaps = op.cast(op.input("X", precision, p), np.float64), None
+    cost = model.options.cost if isinstance(model, Model) else None
+    if isinstance(model, Model) and model.options.missing == "marginalize":
+        gaps = op("IsNaN", rows)
+        rows = op("Where", gaps, 0.0, rows)
+    zero_if_finite = (rows - rows) @ np.ones(p)
+    scores = _scores(op, rows, gaps, model, float(np.finfo(precision).max))
+    scores += op("Unsqueeze", zero_if_finite, np.array([1]))
     probabilities = op("Softmax", scores, axis=1)
-    merits = scores if cost is None else op("MatMul", probabilities, -cost)
+    merits = scores if cost is None else probabilities @ -cost
     # ONNX has no assertion, but an index out of range is an error, which quotes the node's name.
     position = op("Where", op("IsNaN", zero_if_finite), len(labels), _best(op, merits))
     label = op("Gather", labels, position, name="X_must_not_contain_NaN_or_infinity")
     op.output("label", label, labels.dtype)
     op.output("probabilities", op.cast(probabilities, precision), precision, len(labels))
 
-    metadata = {"classes": labels.tolist(), "feature_names": scorer.schema.names}
-    return op.to_model(scorer.owner, {key: json.dumps(value) for key, value in metadata.items()})
+    metadata = {"classes": labels.tolist(), "feature_names": model.feature_names}
+    return op.to_model(model.name, {key: json.dumps(value) for key, value in metadata.items()})
 
 
 def _precision(dtype: DTypeLike) -> np.dtype[Any]:
@@ -84,15 +80,6 @@ def _precision(dtype: DTypeLike) -> np.dtype[Any]:
         if dtype in (name, getattr(np, name)):
             return np.dtype(name)
     raise ValueError(f"dtype must be 'float32' or 'float64'; got {dtype!r}")
-
-
-def _check_marginalisable(scorer: GaussianScorer) -> None:
-    if not scorer.gaussians.diagonal:
-        raise ValueError(
-            f"an ONNX graph cannot reproduce {scorer.owner} with missing='marginalize', which "
-            "factors a matrix for each pattern of gaps; to score complete rows only, export "
-            "model.with_options(missing='error')"
-        )
 
 
 def _label_tensor(classes: Array) -> Array:
@@ -109,82 +96,81 @@ def _label_tensor(classes: Array) -> Array:
     )
 
 
-def _best(op: Graph, scores: str) -> str:
+def _best(op: Graph, scores: Value) -> Value:
     """A tie goes to the first class, as in `predict`."""
     return op("ArgMax", scores, axis=1, keepdims=0)
 
 
-def _scores(
-    op: Graph, rows: str, gaps: str | None, scorer: GaussianScorer | FormulaScorer, largest: float
-) -> str:
+def _scores(op: Graph, rows: Value, gaps: Value | None, model: Deployable, largest: float) -> Value:
     """(n, K) log-probabilities, up to a constant for each row."""
-    formula = (
-        scorer.formulas.of("posterior") if isinstance(scorer, GaussianScorer) else scorer.formula
-    )
+    formula = model.gaussians.formula("posterior") if isinstance(model, Model) else model.formula
     rows = _within_reach(op, rows, formula.deviations, largest)
-    if isinstance(scorer, GaussianScorer) and not scorer.gaussians.shared:
-        return _quadratic_scores(op, rows, gaps, scorer.gaussians)
-    if isinstance(scorer, GaussianScorer) and scorer.formulas.needs_local_origin("posterior"):
-        return _local_scores(op, rows, scorer.gaussians)
-    return _linear_scores(op, rows, formula)
+    if not isinstance(model, Model):
+        return _linear_scores(rows, formula)
+    gaussians = model.gaussians
+    if gaps is not None:
+        return _marginal_scores(op, rows, gaps, gaussians, formula)
+    if formula.covariances is not None:
+        return _squared_distances(op, rows, gaussians) * -0.5 + formula.offsets
+    if gaussians.needs_local_origin("posterior"):
+        return _local_scores(op, rows, gaussians.as_linear())
+    return _linear_scores(rows, formula)
 
 
-def _within_reach(op: Graph, rows: str, deviations: Floats, largest: float) -> str:
-    """Blank the unused columns, and draw in rows whose squares would overflow. Others are exact."""
+def _within_reach(op: Graph, rows: Value, deviations: Floats, largest: float) -> Value:
+    """Blank the unused columns, and halve rows whose squares would overflow. Others are exact."""
     used = deviations > 0
     if not used.all():
-        rows = op("Mul", rows, used * 1.0)
+        rows *= used * 1.0
     if (largest / REMOTE < deviations[used]).all():
         return rows
-    sizes = op("Mul", op("Abs", rows), _REDUCTION / np.where(used, deviations, 1))
-    limit = REMOTE * _REDUCTION
-    return op("Mul", op("Div", rows, op("Max", op("ReduceMax", sizes, axes=[1]), limit)), limit)
+    sizes, limit = (
+        op("Abs", rows) * (_REDUCTION / np.where(used, deviations, 1)),
+        REMOTE * _REDUCTION,
+    )
+    return op("Div", rows, op("Max", op("ReduceMax", sizes, axes=[1]), limit)) * limit
 
 
-def _linear_scores(op: Graph, rows: str, formula: Formula) -> str:
+def _linear_scores(rows: Value, formula: Formula) -> Value:
     assert formula.weights is not None
     assert formula.intercepts is not None
-    products = op("MatMul", op("Sub", rows, formula.origin), formula.weights.T)
-    return op("Add", products, formula.intercepts + formula.offsets)
+    return (rows - formula.origin) @ formula.weights.T + (formula.intercepts + formula.offsets)
 
 
-def _local_scores(op: Graph, rows: str, gaussians: Gaussians) -> str:
-    """Linear scores from the mean of a class near each row.
-
-    Seen from far away, neighbouring classes differ only in the last digits of huge scores. The
-    first view is from the class nearest 0, which adds no rounding to a row's own. It finds a class
-    within eight digits of the row, and the view from there finds one within sixteen.
-    """
+def _local_scores(op: Graph, rows: Value, gaussians: LinearGaussians) -> Value:
+    """Linear scores from the mean of a class near each row, found as in `scoring.local`."""
     K, least = len(gaussians.means), gaussians.nearest_zero
-    means, weights = (
-        op.constant(gaussians.means),
-        op.constant(gaussians.linear_form_near(least)[0].T),
-    )
+    means = op.constant(gaussians.means)
+    weights = op.constant(gaussians.linear_form_near(least)[0].T)
     by_origin = np.array([gaussians.linear_form_near(k)[1] for k in range(K)])
     intercepts = op.constant(by_origin + gaussians.log_priors)
-
-    def products_from(near: str | int) -> str:
-        return op("MatMul", op("Sub", rows, op("Gather", means, near)), weights)
-
-    scores = op("Add", products_from(least), op("Gather", intercepts, least))
+    scores = (rows - op("Gather", means, least)) @ weights + op("Gather", intercepts, least)
     for _ in range(2):
-        products = products_from(near := _best(op, scores))
+        products = (rows - op("Gather", means, near := _best(op, scores))) @ weights
         own = op("GatherElements", products, op("Unsqueeze", near, np.array([1])), axis=1)
-        scores = op("Add", op("Sub", products, own), op("Gather", intercepts, near))
+        scores = products - own + op("Gather", intercepts, near)
     return scores
 
 
-def _quadratic_scores(op: Graph, rows: str, gaps: str | None, gaussians: Gaussians) -> str:
+def _squared_distances(
+    op: Graph, rows: Value, gaussians: Gaussians, gaps: Value | None = None
+) -> Value:
     """A class at a time, from its own mean: nothing cancels, and no n x K x p array is made."""
     distances = []
-    for mean, whitener in zip(gaussians.means, gaussians.whiteners, strict=True):
-        product = "Mul" if gaussians.diagonal else "MatMul"
-        whitened = op(product, op("Sub", rows, mean), whitener.T)
-        if gaps is not None:
-            whitened = op("Where", gaps, 0.0, whitened)
-        distances.append(op("ReduceSumSquare", whitened, axes=[1]))
-    scores = op("Mul", op("Concat", *distances, axis=1), -0.5)
-    if gaps is not None:  # take the missing columns' share out of the determinants
-        shares = np.log(np.where(gaussians.used, gaussians.whiteners, 1))
-        scores = op("Sub", scores, op("MatMul", op.cast(gaps, np.float64), shares.T))
-    return op("Add", scores, gaussians.log_priors - 0.5 * gaussians.log_determinants)
+    for k, mean in enumerate(gaussians.means):
+        centred = rows - mean if gaps is None else op("Where", gaps, 0.0, rows - mean)
+        distances.append(op("ReduceSumSquare", gaussians.covariances.whiten(centred, k), axes=[1]))
+    return op("Concat", *distances, axis=1)
+
+
+def _marginal_scores(
+    op: Graph, rows: Value, gaps: Value, gaussians: Gaussians, formula: Formula
+) -> Value:
+    if (logs := gaussians.covariances.log_variances(gaussians.used)) is None:
+        raise ValueError(
+            f"an ONNX graph cannot reproduce {gaussians.covariances.estimator} with "
+            "missing='marginalize', which factors a matrix for each pattern of gaps; to score "
+            "complete rows only, export model.with_options(missing='error')"
+        )
+    lacking = op.cast(gaps, np.float64) @ logs.T  # their part in the determinants
+    return (_squared_distances(op, rows, gaussians, gaps) - lacking) * -0.5 + formula.offsets

@@ -1,6 +1,7 @@
 """An ONNX graph, written as ordinary function calls."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 import onnx
@@ -20,8 +21,31 @@ def _element_type(dtype: DTypeLike) -> int:
     return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
 
 
+@dataclass(frozen=True)
+class Value:
+    """A tensor in a graph. It has an array's arithmetic, so code for arrays can add the nodes."""
+
+    graph: "Graph"
+    name: str
+
+    def __add__(self, other: "Operand") -> "Value":
+        return self.graph("Add", self, other)
+
+    def __sub__(self, other: "Operand") -> "Value":
+        return self.graph("Sub", self, other)
+
+    def __mul__(self, other: "Operand") -> "Value":
+        return self.graph("Mul", self, other)
+
+    def __matmul__(self, other: "Operand") -> "Value":
+        return self.graph("MatMul", self, other)
+
+
+Operand: TypeAlias = Value | Array | float
+
+
 class Graph:
-    """Values go by name. The first axis of every input and output is the rows."""
+    """The first axis of every input and output is the rows."""
 
     def __init__(self) -> None:
         self._nodes: list[onnx.NodeProto] = []
@@ -30,28 +54,31 @@ class Graph:
         self._outputs: list[onnx.ValueInfoProto] = []
 
     def __call__(
-        self, operator: str, *operands: str | Array | float, name: str = "", **attributes: Any
-    ) -> str:
-        """Add a node, and give the name of its result. An operand that is no name is a constant."""
+        self, operator: str, *operands: Operand, name: str = "", **attributes: Any
+    ) -> Value:
+        """Add a node, and give its result."""
         name = name or f"{operator}_{len(self._nodes)}"
-        inputs = [item if isinstance(item, str) else self.constant(item) for item in operands]
+        inputs = [
+            (item if isinstance(item, Value) else self.constant(item)).name for item in operands
+        ]
         self._nodes.append(helper.make_node(operator, inputs, [name], name, **attributes))
-        return name
+        return Value(self, name)
 
-    def constant(self, value: Array | float) -> str:
+    def constant(self, value: Array | float) -> Value:
         name = f"constant_{len(self._constants)}"
         self._constants[name] = np.asarray(value)
-        return name
+        return Value(self, name)
 
-    def cast(self, value: str, dtype: DTypeLike) -> str:
+    def cast(self, value: Value, dtype: DTypeLike) -> Value:
         return self("Cast", value, to=_element_type(dtype))
 
-    def input(self, name: str, dtype: DTypeLike, *row_shape: int) -> str:
+    def input(self, name: str, dtype: DTypeLike, *row_shape: int) -> Value:
         self._inputs.append(_declaration(name, dtype, row_shape))
-        return name
+        return Value(self, name)
 
-    def output(self, name: str, value: str, dtype: DTypeLike, *row_shape: int) -> None:
-        self._outputs.append(_declaration(self("Identity", value, name=name), dtype, row_shape))
+    def output(self, name: str, value: Value, dtype: DTypeLike, *row_shape: int) -> None:
+        self("Identity", value, name=name)
+        self._outputs.append(_declaration(name, dtype, row_shape))
 
     def to_model(self, name: str, metadata: dict[str, str]) -> onnx.ModelProto:
         size = sum(constant.nbytes for constant in self._constants.values())

@@ -48,7 +48,7 @@ def projection(
     radius = None if coverage is None else marks.ellipse_radius(coverage)
     points, positions = np.empty((0, len(chosen))), np.empty(0, np.intp)
     if X is not None:
-        table = model.scorer.table(X)
+        table = model.table(X)
         points = model.transform(table)[:, chosen]
         positions = marks.class_positions(model, table, y)
     means = (gaussians.means - gaussians.centre) @ directions.scalings[:, chosen]

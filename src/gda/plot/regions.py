@@ -52,7 +52,7 @@ def decision_regions(
     points: Floats = np.empty((0, 2))
     positions = np.empty(0, np.intp)
     if X is not None:
-        table = model.scorer.table(X)
+        table = model.table(X)
         positions = marks.class_positions(model, table, y)
         points = np.concatenate([points, *(rows[:, pair] for *_, rows in table.arrays())])
     plane = _on_plane(model, pair)
@@ -97,9 +97,8 @@ def _chosen_pair(model: Deployable, features: Sequence[int | str] | None) -> lis
 
 def _covariances(model: Model, pair: list[int]) -> Floats:
     """(K, 2, 2)"""
-    full = model.gaussians.covariances
-    some = full[:, pair, None] * np.eye(2) if full.ndim == 2 else full[:, pair][:, :, pair]
-    return np.broadcast_to(some, (len(model.classes), 2, 2))
+    some = model.gaussians.covariances.select(np.array(pair))
+    return np.array([some.matrix(g) for g in some.owners(len(model.classes))])
 
 
 def _on_plane(model: Deployable, pair: list[int]) -> Deployable:

@@ -88,9 +88,7 @@ def _linear_terms(model: Any) -> tuple[Floats, Floats, list[str], Schema]:
     classes = marks.texts(model.classes)
     if isinstance(model, LinearModel):
         return model.coef, model.deviations, classes, model.schema
-    gaussians = model.gaussians
-    if not gaussians.shared:
-        raise TypeError(f"{model.options.name} is not linear, so it has no coefficients")
+    gaussians = model.gaussians.as_linear()
     return decision_rows(gaussians.linear_form[0]), gaussians.deviations, classes, model.schema
 
 

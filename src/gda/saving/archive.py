@@ -117,6 +117,15 @@ class Saveable:
         write(path, self.__getstate__())
 
 
+Public = TypeVar("Public", bound=type)
+
+
+def public(cls: Public) -> Public:
+    """Let pickles name a class as users do, so that its module is free to move."""
+    cls.__module__ = "gda"
+    return cls
+
+
 Restored = TypeVar("Restored", bound=Saveable)
 
 

@@ -1,8 +1,7 @@
-"""From parameters and rows to results.
+"""From a formula and rows to results.
 
-A `plan.Formula` says what a score is and packs it for the kernels. A `task.Task` adds an ending and
-runs over a table. A scorer picks the task for each public method of `methods`.
-
-Gaussians have two detours: `neighbourhoods` for classes that lie far apart, and `patterns` with
-`marginals` for rows that lack values.
+Each of the public `methods` names its `outputs`. A model is `scorable`: it checks the input, and
+keeps a `scorer` for each set of outputs, which runs a plan from `packing` over the rows. Two
+scorers do more before they call that one: `local` for classes that lie far apart, and
+`incomplete` for rows that lack values.
 """

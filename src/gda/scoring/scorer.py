@@ -1,138 +1,182 @@
-"""Every scoring method of a model: which task it is, and the checks around it."""
+"""One formula, run over the rows of a table and reduced to some outputs."""
 
-from typing import NamedTuple
+import math
+from collections.abc import Iterator
 
 import numpy as np
 
-from gda._base.typing import Array, Data
-from gda.inputs import Schema, Table, as_table
-from gda.scoring.formulas import Scores
-from gda.scoring.plan import Formula
-from gda.scoring.task import Ending, Results, Task
+from gda import _core
+from gda._base.locks import cached_property
+from gda._base.machine import resolve_threads, step_size
+from gda._base.typing import Array, Floats, Indices, Mask
+from gda.gaussians import Formula
+from gda.inputs import Table, as_table, take_rows
+from gda.inputs.table import rows_per_copy
+from gda.scoring.outputs import POSITION, TYPICALITY, Output, Results
+from gda.scoring.packing import float32_plan, float64_plan
 
-_LOOK_UP_ROWS = 1 << 16
-
-
-class Request(NamedTuple):
-    """What to compute. `top` is the k of `predict_top_k`."""
-
-    scores: Scores
-    ending: Ending
-    top: int = 1
-
-    @property
-    def has_priors(self) -> bool:
-        return self.scores not in ("distance", "likelihood")
+#: In deviations: where a row's direction alone decides its class, and its squares still fit.
+REMOTE = 2.0**300
+# Less work does not repay making a float32 plan.
+_FLOAT32_CYCLES = 2e4
+# Labels of float64 rows that cost more than this each are first tried in float32.
+_SCREENED_CYCLES = 12
+_BLOCK_ROWS = 1 << 22
 
 
-PREDICT = Request("posterior", "label")
-PROBA = Request("posterior", "proba")
-LOG_PROBA = Request("posterior", "log_proba")
-DECISION = Request("decision", "scores")
-LOG_ODDS = Request("posterior", "difference")
-MAHALANOBIS = Request("distance", "distances")
-LIKELIHOOD = Request("likelihood", "scores")
-DENSITY = Request("joint", "log_sum")
-TYPICALITY = Request("joint", "typicality")
+class Scorer:
+    """`labels` stand for the classes in results, and are of a fixed size.
 
+    `cost` chooses the class of labels and typicality.
+    """
 
-class BaseScorer:
-    """Runs a request over what the user passed. Tasks are made on first use, and never change."""
+    def __init__(
+        self,
+        formula: Formula,
+        outputs: tuple[Output, ...],
+        labels: Array | None = None,
+        cost: Floats | None = None,
+    ) -> None:
+        self.formula, self.outputs, self.labels = formula, outputs, labels
+        self.cost = cost if any(each.kind in ("label", "typicality") for each in outputs) else None
+        self._degrees = max(int(np.count_nonzero(formula.deviations)), 1)
+        self._plan = float64_plan(formula)
+        K, p = len(formula.offsets), len(formula.origin)
+        described = [(o.kind, math.prod(o.row_shape(K)), self._labels_of(o)) for o in outputs]
+        self._core = _core.Scorer(self._plan, described, self.cost, self._degrees)
+        self._cycles = self._plan.cycles
+        # Sizes of an array: up to the first there is nothing to choose, and beyond the last it
+        # must be cut into blocks.
+        self._few, self._many = p * _FLOAT32_CYCLES / self._cycles, p * step_size(self._cycles)
 
-    def __init__(self, classes: Array, schema: Schema, owner: str) -> None:
-        self.classes, self.schema, self.owner = classes, schema, owner
-        # The core copies labels as bytes, which Python objects are not.
-        positions = np.arange(len(classes), dtype=np.min_scalar_type(len(classes)))
-        self._keys = positions if classes.dtype.hasobject else classes
-        self._tasks: dict[Request, Task] = {}
-        self._plain: dict[Request, Task] = {}  # those that `_plain_task` has passed
+    def _labels_of(self, output: Output) -> Array | None:
+        if output == POSITION:
+            K = len(self.formula.offsets)
+            return np.arange(K, dtype=np.min_scalar_type(-K))
+        return self.labels if output.labels else None
 
-    def task(self, request: Request) -> Task:
-        raise NotImplementedError
-
-    def _is_indirect(self, request: Request) -> bool:
-        """Whether the request takes more than running its task."""
-        return False
-
-    def score(self, request: Request, X: Data, out: Array | None, n_threads: int | None) -> Array:
-        """The one result of a request."""
-        if type(X) is np.ndarray and out is None:
-            task = self._plain.get(request) or self._plain_task(request)
-            if task is not None and (quick := task.job.quick(X, n_threads)) is not None:
-                is_final = task.has_values or self._keys is self.classes
-                return quick if is_final else self.classes.take(quick)
-        values, labels = self.results(request, X, out, n_threads)
-        result = labels if values is None else values
-        assert result is not None
-        return result
-
-    def _plain_task(self, request: Request) -> Task | None:
-        """The task for a request that needs nothing beyond one call of the core."""
-        if self.schema.names is not None or self._is_indirect(request):
-            return None
-        return self._plain.setdefault(request, self.task(request))
-
-    def table(self, X: Data) -> Table:
-        """X, checked against the columns of the fit."""
-        table = as_table(X)
-        self.schema.check(table.schema, self.owner)
-        return table
-
-    def results(
-        self, request: Request, X: Data, out: Array | None, n_threads: int | None
-    ) -> Results:
-        table, task = self.table(X), self.task(request)
-        as_objects = task.classes is not None and self._keys is not self.classes
-        if out is not None:
-            check_out(out, X, task, table, self.classes.dtype)
-        if out is None or as_objects:
-            results = task.allocate(table.n_rows, table.narrow)
-        else:
-            results = Results(out, None) if task.has_values else Results(None, out)
-        self.run(request, table, results, n_threads)
-        if as_objects and results.labels is not None:
-            return results._replace(labels=self._look_up(results.labels, out))
+    def allocate(self, n_rows: int, dtype: type = np.float64) -> Results:
+        results = {}
+        for output in self.outputs:
+            shape = (n_rows, *output.row_shape(len(self.formula.offsets)))
+            if output.labels and (labels := self._labels_of(output)) is not None:
+                results[output.labels] = np.empty(shape, labels.dtype)
+            if output.values:
+                results[output.values] = np.empty(shape, dtype)
         return results
 
-    def _look_up(self, positions: Array, out: Array | None) -> Array:
-        """In pieces, since `take` first widens all the positions that it is given."""
-        labels = np.empty(positions.shape, self.classes.dtype) if out is None else out
-        for start in range(0, len(positions), _LOOK_UP_ROWS):
-            rows = slice(start, start + _LOOK_UP_ROWS)
-            self.classes.take(positions[rows], out=labels[rows], mode="clip")
-        return labels
+    def score_array(self, X: Array, n_threads: int | None) -> Array | None:
+        """The one result, if one call of the core can give it."""
+        if X.size < self._few:
+            return self._core.score_array(X, None, 1)
+        if not 0 < X.size <= self._many or X.ndim != 2:
+            return None
+        return self._core.score_array(X, *self._resources(len(X), X.dtype.char == "f", n_threads))
 
-    def run(self, request: Request, table: Table, results: Results, n_threads: int | None) -> None:
-        """Fill `results`, whose labels are positions if the classes are Python objects."""
-        self.task(request).run(table, results, n_threads)
+    def score_rows(self, rows: Array, n_threads: int | None) -> Results:
+        """Float64 results for an array whose columns have been checked."""
+        results = self.allocate(len(rows))
+        self.score(as_table(rows)._replace(float32=False), results, n_threads)
+        return results
+
+    def score(self, table: Table, results: Results, n_threads: int | None) -> None:
+        """Fill `results`."""
+        for places, rows in self.score_finite(table, results, n_threads):
+            table.check_finite(rows, places, allow_nan=False)
+
+    def score_finite(
+        self, table: Table, results: Results, n_threads: int | None
+    ) -> Iterator[tuple[Indices, Floats]]:
+        """Fill `results`, but yield the rows with a NaN or an infinity, after their places."""
+        float32, threads = self._resources(table.n_rows, table.float32, n_threads)
+        # BLAS may round a row differently in another cut.
+        most_rows = step_size(self._cycles, 1 if self._plan.blas else threads)
+        for start, stop, block in table.blocks(min(_BLOCK_ROWS, max(most_rows, 48))):
+            arrays = [array[start:stop] for array in results.values()]
+            unscored, whole = np.zeros(stop - start, dtype=bool), stop - start == table.n_rows
+            if self._core.run(block, arrays, table.float32, unscored, whole, float32, threads):
+                continue
+            left, step = np.flatnonzero(unscored), rows_per_copy(table.n_columns)
+            for picks in np.split(left, range(step, len(left), step)):
+                rows = take_rows(block, picks)
+                if (remote := finite_rows(rows)).any():
+                    assign(results, start + picks[remote], self._remote(rows[remote], n_threads))
+                    rows, picks = rows[~remote], picks[~remote]
+                if len(picks):
+                    yield start + picks, rows
+
+    def _resources(
+        self, n_rows: int, float32: bool, n_threads: int | None
+    ) -> tuple[_core.Plan | None, int]:
+        """The float32 plan, if one is to go first, and the threads."""
+        cycles = self._cycles * n_rows
+        tries = cycles >= _FLOAT32_CYCLES and (float32 or self._screens)
+        threads = resolve_threads(n_threads) if _core.repays_threads(cycles) else 1
+        return self._float32_plan if tries else None, threads
+
+    @cached_property
+    def _screens(self) -> bool:
+        only_labels = all(output.kind == "label" for output in self.outputs)
+        return only_labels and self._cycles > _SCREENED_CYCLES
+
+    @cached_property
+    def _float32_plan(self) -> _core.Plan | None:
+        if self.cost is not None:
+            return None
+        return float32_plan(self.formula, self._plan.blas, min(map(self._tolerated, self.outputs)))
+
+    def _tolerated(self, output: Output) -> float:
+        """With a larger error in the typical row's scores, float64 would redo too many rows."""
+        if output == TYPICALITY:
+            return 1e-4 * math.sqrt(3 * max(self._degrees - 2, 0))
+        limit = {"label": 2e-2, "proba": 5e-3, "top": 5e-3}.get(output.kind, 4e-4)
+        if self.formula.covariances and output.kind in ("scores", "distances", "log_sum"):
+            limit += 1e-4 * len(self.formula.origin) / 2  # these are held to a relative error
+        return limit
+
+    def _remote(self, rows: Floats, n_threads: int | None) -> Results:
+        """Rows whose squares would overflow: score them from nearer, and scale the scores up."""
+        given = rows.copy()
+        halvings = halve_remote(rows, self.formula.origin, self.formula.deviations)
+        if not np.isfinite(rows).all() or np.array_equal(rows, given):
+            raise ValueError(
+                "the scores overflow float64 even near the model's centre: its means are too many "
+                "standard deviations apart, or from 0"
+            )
+        return self.scale_up(self.score_rows(rows, n_threads), halvings)
+
+    def scale_up(self, results: Results, halvings: Array) -> Results:
+        """Turn the results of rows that `halve_remote` moved into those of the rows as given."""
+        powers = halvings * (2 if self.formula.covariances else 1)
+        for output in self.outputs if halvings.any() else ():
+            if output.values and not output.is_bounded:
+                with np.errstate(over="ignore"):
+                    np.ldexp(results[output.values].T, powers, out=results[output.values].T)
+        return results
 
 
-class FormulaScorer(BaseScorer):
-    """Answers every request from one formula."""
-
-    def __init__(self, formula: Formula, classes: Array, schema: Schema, owner: str) -> None:
-        super().__init__(classes, schema, owner)
-        self.formula = formula
-
-    def task(self, request: Request) -> Task:
-        if request not in self._tasks:
-            self._tasks[request] = Task(self.formula, request.ending, self._keys, top=request.top)
-        return self._tasks[request]
+def assign(results: Results, places: Indices, some: Results) -> None:
+    with np.errstate(over="ignore"):  # to infinity, in float32
+        for name, array in results.items():
+            array[places] = some[name]
 
 
-def check_out(out: Array, X: Data, task: Task, table: Table, label_dtype: np.dtype | None) -> None:
-    """Refuse an `out` that the core could not write the task's result to."""
-    shape = (table.n_rows, *task.job.row_shape)
-    dtype = np.dtype(np.float32 if table.narrow else np.float64) if task.has_values else label_dtype
-    if not isinstance(out, np.ndarray):
-        raise TypeError(f"out must be a NumPy array; got {type(out).__name__}")
-    if out.shape != shape or out.dtype != dtype:
-        raise ValueError(
-            f"out must have shape {shape} and dtype {dtype}; it has {out.shape} and {out.dtype}"
-        )
-    if not (out.flags.c_contiguous and out.flags.aligned and out.flags.writeable):
-        raise ValueError("out must be writeable, aligned and C-contiguous")
-    first = table.read(0, table.n_rows) if table.n_rows else []
-    sources = [X] if isinstance(X, np.ndarray) else first if isinstance(first, list) else [first]
-    if any(np.may_share_memory(out, source) for source in sources):
-        raise ValueError("out must not share memory with X")
+def finite_rows(rows: Floats) -> Mask:
+    finite: Mask = np.einsum("ij,j->i", rows, np.zeros(rows.shape[1])) == 0
+    return finite
+
+
+def halve_remote(rows: Floats, origin: Floats, deviations: Floats) -> Array:
+    """Halve remote rows towards the origin, in place. Returns how often each was halved."""
+    halvings = np.zeros(len(rows), dtype=np.intc)
+    limits = np.abs(origin) + REMOTE * deviations
+    largest = max(np.fmax.reduce(rows, None), -np.fmin.reduce(rows, None))
+    if largest > np.min(limits, where=deviations > 0, initial=REMOTE):
+        beyond = np.abs(rows) > limits
+        np.copyto(rows, origin, where=beyond & (deviations == 0))
+        remote = np.flatnonzero((beyond & (deviations > 0)).any(axis=1))
+        halves = rows[remote] / 2 - origin / 2
+        sizes = np.frexp(halves)[1] - np.frexp(REMOTE * deviations)[1]
+        halvings[remote] = np.where(beyond[remote] & (halves != 0), sizes, 0).max(axis=1) + 1
+        rows[remote] = origin + np.ldexp(halves, 1 - halvings[remote, None])
+    return halvings

@@ -16,7 +16,7 @@ from gda.errors import listing
 from gda.inputs import Schema
 from gda.moments import Moments
 from gda.spark import tasks
-from gda.spark.columns import Columns, Features
+from gda.spark.columns import Columns
 
 Estimator = TypeVar("Estimator")
 
@@ -60,7 +60,7 @@ def fit(
     needed = [labels, *chosen.positions, *([] if weights is None else [weights])]
     gather = partial(tasks.gather, options, chosen, labels, weights)
     parts = columns.select(needed).mapInArrow(gather, tasks.PART_SCHEMA)
-    partitions.finish(estimator, options, _merge_tree(parts))
+    partitions.finish_tree(estimator, options, _merge_tree(parts))
     return estimator
 
 
@@ -102,7 +102,8 @@ def predict(
         vectors = columns.vector_names()
         features = fitted.feature_names or (vectors if len(vectors) == 1 else columns.names)
     n_kept, chosen = len(columns.names), columns.features(features)
-    _check_features(fitted.schema, chosen)
+    if not chosen.is_vector:  # a vector's length shows only in a task
+        chosen = columns.features(_stand_ins(fitted.schema, chosen.names))
     added = result_columns(fitted.classes, proba)
     if taken := [name for name in added if name in columns.names]:
         raise ValueError(f"df already has the column {listing(taken)}: drop or rename it")
@@ -116,18 +117,13 @@ def predict(
     return selected.mapInArrow(score, schema).toDF(*columns.names, *added)
 
 
-def _check_features(schema: Schema, chosen: Features) -> None:
-    """Other names stand in for the model's, in order; a vector's length shows only in a task."""
-    if chosen.is_vector:
-        return
-    if len(chosen.names) != schema.n_features:
+def _stand_ins(schema: Schema, names: list[str]) -> list[str]:
+    if len(names) != schema.n_features:
         raise ValueError(
-            f"the model has {schema.n_features} features, but {len(chosen.names)} columns are on "
-            f"offer ({listing(chosen.names)}): choose them with features="
+            f"the model has {schema.n_features} features, but {len(names)} columns are on "
+            f"offer ({listing(names)}): choose them with features="
         )
-    own = schema.names or ()
-    if any(name != mine and name in own for name, mine in zip(chosen.names, own, strict=False)):
-        raise ValueError(f"features must be in the model's order: {listing(own)}")
+    return schema.stand_ins(names)
 
 
 def _label_array(classes: Array) -> pa.Array:

@@ -3,13 +3,12 @@
 import pickle
 from collections.abc import Iterable, Iterator
 
-import numpy as np
 import pyarrow as pa
 from pyspark import TaskContext
 
 from gda.deployment import partitions
+from gda.deployment.arrow import predicted_columns
 from gda.deployment.models import Deployable
-from gda.inputs import as_labels
 from gda.moments import Moments
 from gda.options import Options
 from gda.spark.columns import Features, alias
@@ -75,12 +74,9 @@ def score(
     (partition, n_threads), first_row = _slot(), 0
     with partitions.locating_errors(partition, lambda: first_row):
         for batch in filter(len, batches):
-            X = features.read(batch)
-            predicted = as_labels(partitions.score(model, X, False, n_threads), None)
-            added = [labels.take(predicted.positions(model.classes, 0, len(batch)))]
-            if proba:
-                probabilities = partitions.score(model, X, True, n_threads)
-                added += map(pa.array, np.ascontiguousarray(probabilities.T, np.float64))
+            X = partitions.as_fitted(model, features.read(batch))
+            label, *chances = predicted_columns(model, labels, X, proba, n_threads)
+            added = [label, *(column.cast(pa.float64()) for column in chances)]
             names = [*batch.schema.names[:n_kept], *(f"new{i}" for i in range(len(added)))]
             yield pa.record_batch([*batch.columns[:n_kept], *added], names=names)
             first_row += len(batch)

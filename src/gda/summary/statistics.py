@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gda._base.typing import Floats, Mask
-from gda.gaussians import Gaussians
-from gda.gaussians.cholesky import diagonals, factorise
+from gda.gaussians import Covariances, Gaussians
 
 
 class ChiSquareTest(NamedTuple):
@@ -31,7 +30,7 @@ class Separation(NamedTuple):
 
 def separation(gaussians: Gaussians, weights: Floats) -> Separation:
     """`weights` are the classes' sizes, in the unit that makes W the shared covariance."""
-    used, whitener = gaussians.used, gaussians.whiteners[0][gaussians.used]
+    used, whitener = gaussians.used, gaussians.covariances.whitener(0)[gaussians.used]
     gaps = gaussians.means - gaussians.means[weights.argmax()]
     gaps = (gaps - weights @ gaps / weights.sum()) * np.sqrt(weights)[:, None] * used
     count = min(int(np.count_nonzero(weights)) - 1, gaussians.n_used)
@@ -42,7 +41,7 @@ def separation(gaussians: Gaussians, weights: Floats) -> Separation:
     along = np.square(directions[:count] @ whitener / lengths)
     partial_lambdas = np.maximum(1 - along.sum(axis=0), 0) + 1 / (1 + eigenvalues) @ along
     between = np.square(gaps).sum(axis=0)
-    total = np.where(used, between + gaussians.covariances[0].diagonal(), 1)
+    total = np.where(used, between + gaussians.covariances.variances[0], 1)
     return Separation(eigenvalues, np.minimum(partial_lambdas, 1), between / total)
 
 
@@ -55,19 +54,16 @@ def wilks_lambda(eigenvalues: Floats, p: int, sizes: Floats | None) -> ChiSquare
     return _test(np.exp(log_lambda), -factor * log_lambda, p * (len(sizes) - 1))
 
 
-def box_m(scatter: Floats, sizes: Floats, used: Mask) -> ChiSquareTest | None:
-    """Whether the covariances differ; None if one is singular. A row counts 1 in both arrays."""
+def box_m(scatter: Covariances, sizes: Floats, used: Mask) -> ChiSquareTest | None:
+    """Whether the covariances differ; None if one is singular. A row counts 1 in both."""
     degrees, K, p = sizes - 1, len(sizes), int(used.sum())
     if K < 2 or p == 0 or degrees.min() <= p - 1:
         return None
-    log_determinants = np.empty(K + 1)
-    for k, matrix in enumerate([*scatter, scatter.sum(axis=0)]):
-        covariance = matrix[None] / (degrees[k] if k < K else degrees.sum())
-        factors = factorise(covariance, np.sqrt(diagonals(covariance)) * used)
-        if factors.singular[0] or not covariance[0].diagonal()[used].all():
-            return None
-        log_determinants[k] = factors.log_determinants[0]
-    statistic = max(degrees @ (log_determinants[K] - log_determinants[:K]), 0)
+    pooled = scatter.total().scale(1 / degrees.sum()).factor_on(used).factors
+    own = scatter.scale(1 / degrees).factor_on(used).factors
+    if pooled.singular[0] or own.singular.any():
+        return None
+    statistic = max(float(degrees @ (pooled.log_determinants - own.log_determinants)), 0)
     bias = ((1 / degrees).sum() - 1 / degrees.sum()) * (2 * p * p + 3 * p - 1) / (6 * p + 6)
     return _test(statistic, statistic * (1 - bias / (K - 1)), (K - 1) * p * (p + 1) // 2)
 

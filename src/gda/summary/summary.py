@@ -1,18 +1,18 @@
 """A model's numbers, gathered and put into words."""
 
 from dataclasses import dataclass, fields, replace
+from functools import singledispatch
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gda._base.typing import Array, Floats, Mask
 from gda.errors import listing
-from gda.estimation.pooling import degrees_of_freedom
-from gda.gaussians import Gaussians
+from gda.gaussians import ClassCovariances, Gaussians
+from gda.gaussians.shared import Shared
 from gda.inputs import Schema
-from gda.moments import Moments
+from gda.moments import Moments, Statistics
 from gda.options import Options
-from gda.scoring.conditioning import condition_numbers
 from gda.summary.layout import Section, as_html, as_text, show
 from gda.summary.statistics import ChiSquareTest, box_m, separation, wilks_lambda
 
@@ -81,10 +81,12 @@ class Summary:
     wilks_lambda: ChiSquareTest | None = None
     features: list[Feature] | None = None
     box_m: ChiSquareTest | None = None
+    _tests_covariances: bool = False
 
     def to_dict(self) -> dict[str, Any]:
         """The attributes, as values that `json.dumps` takes."""
-        return {field.name: _plain(getattr(self, field.name)) for field in fields(self)}
+        names = [field.name for field in fields(self) if not field.name.startswith("_")]
+        return {name: _plain(getattr(self, name)) for name in names}
 
     def __repr__(self) -> str:
         return as_text(self._sections())
@@ -112,14 +114,14 @@ class Summary:
             titles = "feature", "partial lambda", "F to remove", "share between classes"
             table = _table(*zip(titles, zip(*self.features, strict=True), strict=True))
             sections.append(Section("Features, ranked by what each adds to the others", table))
-        if self.model == "QDA" and self.n_rows is not None:
+        if self._tests_covariances:
             test = _verdict("Box's M", self.box_m)
             sections.append(Section("Difference of the covariances", notes=[test]))
         return [*sections, *[Section("Advice", notes=self.advice)] * bool(self.advice)]
 
     def _class_table(self) -> list[tuple[object, ...]]:
         columns = {"count": self.counts, "prior": self.priors}
-        if self.model == "QDA":
+        if len(self.shrinkage) > 1 and (self.shrinkage.any() or self.condition_numbers.max() > 1):
             columns |= {"shrinkage": self.shrinkage, "condition number": self.condition_numbers}
         numbers = [(name, each.tolist()) for name, each in columns.items() if each is not None]
         return _table(("class", map(str, self.classes.tolist())), *numbers)
@@ -128,7 +130,7 @@ class Summary:
         facts = []
         if self.n_skipped:
             facts.append(f"Incomplete rows skipped: {self.n_skipped:,}")
-        if self.model == "LDA":
+        if len(self.shrinkage) == 1:
             facts.append(f"Shrinkage: {show(self.shrinkage[0])}")
             facts.append(f"Condition number: {show(self.condition_numbers[0])}")
         if self.pooling:
@@ -177,7 +179,7 @@ def summarise(
     moments: Moments | None,
 ) -> Summary:
     """Describe the parts of a `Model`."""
-    constant = np.setdiff1d(np.flatnonzero(~fitted.used), fitted.dependent)
+    constant = np.setdiff1d(np.flatnonzero(~fitted.used), fitted.columns.dependent)
     summary = Summary(
         model=options.name,
         n_features=schema.n_features,
@@ -187,39 +189,55 @@ def summarise(
         counts=None if moments is None else moments.counts,
         priors=fitted.priors,
         constant=[schema.column(j) for j in constant.tolist()],
-        dependent=[schema.column(j) for j in fitted.dependent.tolist()],
+        dependent=[schema.column(j) for j in fitted.columns.dependent.tolist()],
         separating=[schema.column(j) for j in np.flatnonzero(separating).tolist()],
         shrinkage=shrinkage,
-        condition_numbers=condition_numbers(fitted),
+        condition_numbers=fitted.covariances.condition_numbers(fitted.used),
         pooling=float(options.pooling),
         advice=[],
     )
-    if moments is None:
-        return (
-            _with_separation(summary, fitted, schema, fitted.priors) if fitted.shared else summary
-        )
-    counts, squares, present = moments.counts, moments.squared_weights, fitted.present
-    # Weights below 1 are shares of a row, not counts of rows.
-    row_weights = np.minimum(1, squares[present] / counts[present])
-    sizes = counts[present] / row_weights
-    summary = replace(summary, advice=_advice(summary, fitted, sizes))
-    if fitted.shared:
-        weights = counts / (degrees_of_freedom(counts, squares, options.ddof).sum() or 1)
-        return _with_separation(summary, fitted, schema, weights, None if shrinkage[0] else sizes)
-    if fitted.diagonal:
+    sample = None if moments is None else moments.statistics()
+    if sample is not None:
+        summary = replace(summary, advice=_advice(summary, fitted, _sizes(sample)))
+    return _with_tests(fitted.covariances, summary, fitted, sample, options.ddof, schema)
+
+
+def _sizes(sample: Statistics) -> Floats:
+    """The rows of each class that has any. Weights below 1 are shares of a row, not counts."""
+    present = sample.counts > 0
+    sizes: Floats = sample.counts[present] / sample.row_weights[present]
+    return sizes
+
+
+@singledispatch
+def _with_tests(covariances: object, summary: Summary, *_: Any) -> Summary:
+    """Add the classical statistics that go with this structure of covariances."""
+    return summary
+
+
+@_with_tests.register
+def _with_box_m(
+    _: ClassCovariances, summary: Summary, fitted: Gaussians, sample: Statistics | None, *__: Any
+) -> Summary:
+    if sample is None:
         return summary
-    scatter = moments.scatter[present]
-    scatter /= row_weights[:, None, None]
-    return replace(summary, box_m=box_m(scatter, sizes, fitted.used))
+    scatter = ClassCovariances(sample.scatter.values[fitted.present])
+    scatter.scale(1 / sample.row_weights[fitted.present])
+    test = box_m(scatter, _sizes(sample), fitted.used)
+    return replace(summary, box_m=test, _tests_covariances=True)
 
 
+@_with_tests.register
 def _with_separation(
+    _: Shared,
     summary: Summary,
     fitted: Gaussians,
+    sample: Statistics | None,
+    ddof: float,
     schema: Schema,
-    weights: Floats,
-    sizes: Floats | None = None,
 ) -> Summary:
+    weights = fitted.priors if sample is None else sample.counts / (sample.degrees(ddof).sum() or 1)
+    sizes = None if sample is None or summary.shrinkage[0] else _sizes(sample)
     eigenvalues, partials, shares = separation(fitted, weights)
     statistics = [None] * len(partials)
     if sizes is not None and len(sizes) > 1:
@@ -239,19 +257,16 @@ def _with_separation(
 
 
 def _advice(summary: Summary, fitted: Gaussians, sizes: Floats) -> list[str]:
-    advice, p, plain = [], fitted.n_used, not (summary.shrinkage.any() or summary.pooling)
-    few = sizes < _ROWS_PER_FEATURE * (2 if fitted.diagonal else p)
-    whose = listing(summary.classes[fitted.present][few].tolist())
-    if fitted.shared and sizes.sum() < _ROWS_PER_FEATURE * p:
-        way_out = "try shrinkage='auto'" if plain else "check the shrinkage by cross-validation"
-        advice.append(f"{sizes.sum():,.0f} rows are few for {p} features: {way_out}.")
-    elif fitted.diagonal and few.any():
-        advice.append(f"Class {whose} has few rows for variances of its own: try LDA.")
-    elif not fitted.shared and few.any():
-        way_out = "try LDA, or let RDACV choose" if plain else "RDACV can tune"
-        advice.append(
-            f"Class {whose} has few rows for {p} features: {way_out} pooling and shrinkage."
-        )
+    advice, covariances, p = [], fitted.covariances, fitted.n_used
+    owners = covariances.owners(len(fitted.means))[fitted.present]
+    behind = np.bincount(owners, sizes)[owners]
+    if (few := behind < _ROWS_PER_FEATURE * covariances.rows_needed(p)).any():
+        whose = f"{sizes.sum():,.0f} rows are few"
+        if len(covariances) > 1:
+            whose = f"Class {listing(summary.classes[fitted.present][few].tolist())} has few rows"
+        plain = not (summary.shrinkage.any() or summary.pooling)
+        way_out = covariances.if_too_few if plain else "check the amounts by cross-validation"
+        advice.append(f"{whose} for {p} features: {way_out}.")
     if summary.condition_numbers.max() > _ILL_CONDITIONED:
         advice.append(
             "Some columns are nearly linear in the others, so small changes in a row can move "

@@ -1,21 +1,21 @@
-// Linear scores of long rows and few outputs. Memory is the limit there, and transposing the rows
+// A few linear scores of long rows. Memory is the limit there, and transposing the rows
 // would only be in the way: lanes are features, and each score is a dot product.
 #ifndef GDA_DOTS_H
 #define GDA_DOTS_H
 
 #include "kernels/simd/convert.h"
 
-// For two rows: DOT_OUTPUTS sums, a norm and an operand each; then a weight, a scale and a shift.
-#define DOT_OUTPUTS (2 * PANEL - 4) // 31 of 32 registers, or 15 of 16
+// For two rows: DOT_SCORES sums, a norm and an operand each; then a weight, a scale and a shift.
+#define DOT_SCORES (2 * PANEL - 4) // 31 of 32 registers, or 15 of 16
 
-// LANES rows and some of the outputs.
+// LANES rows and some of the scores.
 typedef struct {
     const gda_matrix *x;
     const real *scale, *shift, *weights;
-    ptrdiff_t outputs;
+    ptrdiff_t n_scores;
     const char *rows[LANES];
     gda_lookahead ahead;
-    vreal sums[1 + DOT_OUTPUTS][LANES]; // the squared norms, then each output; by row
+    vreal sums[1 + DOT_SCORES][LANES]; // the squared norms, then each score; by row
 } dot_group;
 
 INLINE void dot_step(vreal sums[][2], int width, const vreal z[2], const real *weights) {
@@ -32,10 +32,10 @@ INLINE void dot_step(vreal sums[][2], int width, const vreal z[2], const real *w
 // Features `start` to `end` of rows r and r + 1.
 INLINE void dot_pair(dot_group *group, gda_type type, int width, ptrdiff_t r, ptrdiff_t start,
                      ptrdiff_t end) {
-    ptrdiff_t whole = end / LANES * LANES, size = gda_type_size(type), outputs = group->outputs;
+    ptrdiff_t whole = end / LANES * LANES, size = gda_type_size(type), n_scores = group->n_scores;
     const real *scale = group->scale, *shift = group->shift;
     const char *rows[2] = {group->rows[r], group->rows[r + 1]};
-    vreal tails[2], z[2], sums[1 + DOT_OUTPUTS][2];
+    vreal tails[2], z[2], sums[1 + DOT_SCORES][2];
     for (int side = 0; whole < end && side < 2; side++) {
         spare_vector spare;
         const char *from = within(group->x, rows[side] + whole * size, type, &spare);
@@ -54,9 +54,9 @@ INLINE void dot_pair(dot_group *group, gda_type type, int width, ptrdiff_t r, pt
             fetch_a_vector(&ahead, type);
             z[side] = load_centred(rows[side] + j * size, type, load(scale + j), load(shift + j));
         }
-        dot_step(sums, width, z, group->weights + j * outputs);
+        dot_step(sums, width, z, group->weights + j * n_scores);
     }
-    if (whole < end) dot_step(sums, width, tails, group->weights + whole * outputs);
+    if (whole < end) dot_step(sums, width, tails, group->weights + whole * n_scores);
     group->ahead = ahead;
     UNROLL
     for (int k = 0; k <= width; k++)
@@ -73,16 +73,16 @@ INLINE void dot_rows(dot_group *group, gda_type type, int width, ptrdiff_t count
             dot_pair(group, type, width, r, start, gda_min(start + stretch, depth));
 }
 
-PASS void dot_panel(dot_group *group, ptrdiff_t outputs, ptrdiff_t count) {
-    WITH_CONSTANT(width, outputs, DOT_OUTPUTS,
+PASS void dot_panel(dot_group *group, ptrdiff_t n_scores, ptrdiff_t count) {
+    WITH_CONSTANT(width, n_scores, DOT_SCORES,
                   WITH_TYPE(type, group->x->rows.type, dot_rows(group, type, width, count)))
 }
 
 static void dots(const gda_matrix *x, const void *scale, const void *shift, const void *weights,
-                 const void *intercepts, ptrdiff_t outputs, gda_batch *batch) {
-    ptrdiff_t n_panels = gda_ceil_div(outputs, DOT_OUTPUTS);
+                 const void *intercepts, ptrdiff_t n_scores, gda_batch *batch) {
+    ptrdiff_t n_panels = gda_ceil_div(n_scores, DOT_SCORES);
     dot_group group;
-    group.x = x, group.scale = scale, group.shift = shift, group.outputs = outputs;
+    group.x = x, group.scale = scale, group.shift = shift, group.n_scores = n_scores;
     group.ahead = batch->ahead;
     if (batch->rows.count < LANES) memset(group.sums, 0, sizeof group.sums);
     for (ptrdiff_t i = 0; i < batch->rows.count; i += LANES) {
@@ -92,7 +92,7 @@ static void dots(const gda_matrix *x, const void *scale, const void *shift, cons
             group.rows[r] = x->rows.data + row * x->rows.stride;
         }
         for (ptrdiff_t panel = 0, k = 0; panel < n_panels; panel++) {
-            ptrdiff_t width = (outputs + panel) / n_panels;
+            ptrdiff_t width = (n_scores + panel) / n_panels;
             group.weights = (const real *)weights + k * LANES;
             dot_panel(&group, width, count);
             for (ptrdiff_t place = 1; place <= width; place++, k++)

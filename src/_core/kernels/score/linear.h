@@ -42,10 +42,10 @@ static void linear_panel_few(const real *panel, const real *intercepts, ptrdiff_
     }
 }
 
-static void linear(const void *weights, const void *intercepts, ptrdiff_t outputs, ptrdiff_t depth,
+static void linear(const void *weights, const void *intercepts, ptrdiff_t n_scores, ptrdiff_t depth,
                    gda_batch *batch) {
     const real *panel = weights;
-    for (ptrdiff_t first = 0, end = first_panel_width(outputs); first < outputs;
+    for (ptrdiff_t first = 0, end = first_panel_width(n_scores); first < n_scores;
          first = end, end += PANEL, panel += depth * PANEL) {
         const real *starts = intercepts ? (const real *)intercepts + first : NULL;
         real *scores = (real *)batch->scores + first * batch->stride;
@@ -74,13 +74,13 @@ INLINE void add_group(const vreal z[GROUP], ptrdiff_t count, const real *panel, 
     for (int k = 0; k < width; k++, scores = OPAQUE(scores + stride)) store(scores, sums[k]);
 }
 
-// Columns already have their rows in lanes, so for few outputs they need no packed copy.
+// Columns already have their rows in lanes, so for few scores they need no packed copy.
 static void linear_columns(const gda_matrix *x, const void *scale, const void *shift,
-                           const void *weights, const void *intercepts, ptrdiff_t outputs,
+                           const void *weights, const void *intercepts, ptrdiff_t n_scores,
                            gda_batch *batch) {
-    ptrdiff_t depth = x->n_columns, stride = batch->stride, odd = first_panel_width(outputs);
+    ptrdiff_t depth = x->n_columns, stride = batch->stride, odd = first_panel_width(n_scores);
     real *scores = batch->scores, *norms = batch->norms;
-    for (ptrdiff_t k = 0; k < outputs; k++)
+    for (ptrdiff_t k = 0; k < n_scores; k++)
         for (ptrdiff_t i = 0; i < batch->rows.count; i += LANES)
             store(scores + k * stride + i, splat(((const real *)intercepts)[k]));
     for (ptrdiff_t j = 0; j < depth; j += GROUP) {
@@ -89,7 +89,7 @@ static void linear_columns(const gda_matrix *x, const void *scale, const void *s
             const real *panel = (const real *)weights + j * PANEL;
             WITH_CONSTANT(width, odd, PANEL,
                           add_group(z, group.width, panel, width, scores + i, stride))
-            for (ptrdiff_t k = odd; k < outputs; k += PANEL)
+            for (ptrdiff_t k = odd; k < n_scores; k += PANEL)
                 add_group(z, group.width, panel += depth * PANEL, PANEL, scores + k * stride + i,
                           stride);
             vreal squares = keep_columns(z, GROUP, group.width, NULL, 0);

@@ -94,14 +94,19 @@ static void diagonal(const void *factor, const void *centre, double offset, ptrd
                       (real *)score + i);
 }
 
-static void add_shared(const double *offsets, ptrdiff_t outputs, gda_batch *batch) {
-    const real *shared = batch->work;
-    ptrdiff_t count = batch->rows.count;
-    for (ptrdiff_t k = 0; k < outputs; k++) {
-        real *score = (real *)batch->scores + k * batch->stride, offset = (real)offsets[k];
-        // Rounding must not leave a distance below zero.
-        for (ptrdiff_t i = 0; i < count; i += LANES)
-            store(score + i, offset + smaller(splat(0), load(score + i) + load(shared + i)));
+static void add_offsets(const double *offsets, ptrdiff_t n_scores, bool with_common,
+                        gda_batch *batch) {
+    const real *common = batch->common;
+    for (ptrdiff_t k = 0; k < n_scores; k++) {
+        const real *score = (const real *)batch->scores + k * batch->stride;
+        real *total = (real *)batch->totals + k * batch->stride;
+        real offset = offsets ? (real)offsets[k] : 0;
+        for (ptrdiff_t i = 0; i < batch->rows.count; i += LANES) {
+            vreal value = load(score + i);
+            // Rounding must not leave a distance below zero.
+            if (with_common) value = smaller(splat(0), value + load(common + i));
+            store(total + i, offset + value);
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-// The endings: from a batch's scores to labels, probabilities or densities. Each is a few short
+// The outputs: from a batch's scores to labels, probabilities or densities. Each is a few short
 // passes over the batch, which keep one number for each row in a `summary`.
 #ifndef GDA_REDUCE_H
 #define GDA_REDUCE_H
@@ -78,11 +78,11 @@ PASS void set_affine(summary rows, real gain) {
 }
 
 // A probability p moves by at most p (1 - p) times the error in the scores, while that is small.
-PASS void make_probabilities(summary rows, bool to_be_narrowed) {
+PASS void make_probabilities(summary rows, bool stored_as_float32) {
     weigh_odds(rows, false);
     FOR_ROWS (i, rows) {
         vreal gain = 1 / (1 + load(rows.other_odds + i));
-        if (to_be_narrowed) // or it rounds to 1, and its logarithm contradicts GDA_LOG_PROBA
+        if (stored_as_float32) // or it rounds to 1, and its logarithm contradicts GDA_LOG_PROBA
             gain = choose(gain < (real)(1 - 5e-10), smaller(gain, splat(1 - 0x1p-24f)), gain);
         store(rows.gains + i, gain);
         store(rows.shifts + i, splat(0));
@@ -145,11 +145,16 @@ PASS void find_top(summary rows, ptrdiff_t width, real *odds, int32_t *classes, 
 }
 
 // The chi-square density is at most about 1 / sqrt(4 pi (degrees - 2)).
-PASS void make_typicality(summary rows, const double *offsets, const gda_output *output,
-                          double *distances) {
+PASS void make_typicality(summary rows, const gda_batch *batch, const double *offsets,
+                          const gda_output *output) {
+    const real *scores = batch->scores, *common = batch->common;
+    double *distances = batch->work;
     ptrdiff_t padded = gda_round_up(rows.n_rows, LANES);
-    for (ptrdiff_t i = 0; i < padded; i++)
-        distances[i] = 2 * (offsets[rows.winner[i]] - rows.best[i]);
+    for (ptrdiff_t i = 0; i < padded; i++) {
+        real closeness = scores[rows.winner[i] * rows.stride + i] + (common ? common[i] : 0);
+        distances[i] = -2 * (double)closeness;
+        rows.best[i] = (real)offsets[rows.winner[i]] + closeness;
+    }
     output->tails(distances, padded, output->degrees);
     for (ptrdiff_t i = 0; i < padded; i++) rows.scores[i] = (real)distances[i];
     set_affine(rows, 1);
@@ -157,15 +162,14 @@ PASS void make_typicality(summary rows, const double *offsets, const gda_output 
     FOR_ROWS (i, rows) store(rows.tolerated + i, smaller(tolerated, load(rows.tolerated + i)));
 }
 
-// Scores become minus the expected cost of each label, up to a positive factor for each row.
-static summary weigh_costs(summary rows, gda_batch batch, const void *gains) {
+// The winners become the classes of least expected cost.
+static void weigh_costs(summary rows, gda_batch batch, const void *gains) {
     make_probabilities(rows, false);
-    batch.features = batch.scores;
+    batch.features = rows.scores;
     batch.scores = rows.scores = batch.work;
     batch.ahead.step = 0;
     linear(gains, NULL, rows.n_scores, rows.n_scores, &batch);
     find_winners(rows);
-    return rows;
 }
 
 // List the rows whose results do not stand. A NaN anywhere fails the comparison.
@@ -184,8 +188,9 @@ PASS ptrdiff_t list_unsure(summary rows, const gda_batch *batch, gda_error_bound
                     ((real)error.root_base + (real)error.root_per_norm * norm) * square_root(gap);
             tolerated = load(rows.tolerated + i);
         }
-        for (unsigned lanes = ~lanes_below(bound, tolerated) & ALL_LANES; lanes;
-             lanes &= lanes - 1) {
+        unsigned lanes = ~lanes_below(bound, tolerated) & ALL_LANES;
+        if (batch->doubts) lanes = batch->doubts[i / LANES] |= lanes;
+        for (; lanes; lanes &= lanes - 1) {
             ptrdiff_t row = i + __builtin_ctz(lanes);
             if (row < rows.n_rows)
                 unsure[n_unsure++] =
@@ -195,12 +200,12 @@ PASS ptrdiff_t list_unsure(summary rows, const gda_batch *batch, gda_error_bound
     return n_unsure;
 }
 
-static ptrdiff_t finish(gda_batch *batch, ptrdiff_t outputs, const double *offsets,
+static ptrdiff_t finish(gda_batch *batch, ptrdiff_t n_scores, const double *offsets,
                         const gda_error_bound *error, const gda_output *output, int32_t *unsure) {
     ptrdiff_t stride = batch->stride, width = output->width;
     real *by_row = batch->summary, *work = batch->work;
-    summary rows = {batch->scores,
-                    outputs,
+    summary rows = {batch->totals,
+                    n_scores,
                     batch->rows.count,
                     stride,
                     by_row,
@@ -212,8 +217,8 @@ static ptrdiff_t finish(gda_batch *batch, ptrdiff_t outputs, const double *offse
                     &batch->ahead};
     value_columns values = {rows.scores, rows.gains, rows.shifts, stride, width};
     find_winners(rows);
-    switch (output->ending) {
-    case GDA_CHEAPEST_LABEL: rows = weigh_costs(rows, *batch, output->gains); break;
+    if (output->gains) weigh_costs(rows, *batch, output->gains);
+    switch (output->kind) {
     case GDA_LABEL: break;
     case GDA_PROBA: make_probabilities(rows, output->value_type != REAL_TYPE); break;
     case GDA_LOG_PROBA:
@@ -222,7 +227,7 @@ static ptrdiff_t finish(gda_batch *batch, ptrdiff_t outputs, const double *offse
         break;
     case GDA_SCORES:
     case GDA_DISTANCES:
-        set_affine(rows, output->ending == GDA_SCORES ? 1 : -2);
+        set_affine(rows, output->kind == GDA_SCORES ? 1 : -2);
         tolerate_relative_error(rows, false);
         break;
     case GDA_DIFFERENCE: // -first + second
@@ -245,9 +250,9 @@ static ptrdiff_t finish(gda_batch *batch, ptrdiff_t outputs, const double *offse
         for (ptrdiff_t place = 0; place < width; place++)
             write_labels(classes + place * stride, place, batch->rows, output);
         break;
-    case GDA_TYPICALITY: make_typicality(rows, offsets, output, batch->work); break;
+    case GDA_TYPICALITY: make_typicality(rows, batch, offsets, output); break;
     }
-    if (output->ending == GDA_LABEL || output->ending == GDA_CHEAPEST_LABEL)
+    if (output->kind == GDA_LABEL)
         write_labels(rows.winner, 0, batch->rows, output);
     else
         write_values(values, batch->rows, output, work);

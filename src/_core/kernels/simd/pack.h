@@ -5,14 +5,14 @@
 #include "kernels/simd/columns.h"
 
 // Outputs are taken a panel at a time. The odd ones come first, where a triangle is shallowest.
-static inline ptrdiff_t first_panel_width(ptrdiff_t outputs) { return (outputs - 1) % PANEL + 1; }
+static inline ptrdiff_t first_panel_width(ptrdiff_t n_scores) { return (n_scores - 1) % PANEL + 1; }
 
-// Each panel is [depth][PANEL]; in a triangle it ends at its last output's diagonal.
-static ptrdiff_t pack_weights(const double *weights, ptrdiff_t outputs, ptrdiff_t depth,
+// Each panel is [depth][PANEL]; in a triangle it ends at its last row's diagonal.
+static ptrdiff_t pack_weights(const double *weights, ptrdiff_t n_scores, ptrdiff_t depth,
                               bool triangular, const double *column_scale, void *packed) {
     real *to = packed;
     ptrdiff_t used = 0;
-    for (ptrdiff_t first = 0, end = first_panel_width(outputs); first < outputs;
+    for (ptrdiff_t first = 0, end = first_panel_width(n_scores); first < n_scores;
          first = end, end += PANEL) {
         ptrdiff_t panel_depth = triangular ? end : depth;
         for (ptrdiff_t j = 0; to && j < panel_depth; j++)

@@ -45,7 +45,7 @@ INLINE void start_sums(accumulators sums, int width, int n_vectors, const real *
 
 typedef real vpanel __attribute__((vector_size(PANEL * sizeof(real))));
 
-// A packed panel times one row, with the outputs across the lanes.
+// A packed panel times one row, with the scores across the lanes.
 INLINE void multiply_one_row(real products[PANEL], const real *panel, ptrdiff_t depth,
                              const real *row, ptrdiff_t stride) {
     enum { CHAINS = 4 }; // independent sums, to hide the latency of adding

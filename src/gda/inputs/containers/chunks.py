@@ -18,15 +18,15 @@ _SHORT_CHUNK = 2048
 _WINDOW_CHUNKS = 256
 
 
-class Layout(NamedTuple):
+class FrameFeatures(NamedTuple):
     """What a frame's names and types say about it."""
 
     n_columns: int
     names: tuple[str, ...] | None
-    narrow: bool
+    float32: bool
 
     @classmethod
-    def of(cls, names: list[str], widths: list[int | None], narrow: bool) -> "Layout":
+    def of(cls, names: list[str], widths: list[int | None], float32: bool) -> "FrameFeatures":
         """`widths` has the length of each column's vectors, or None for single numbers."""
         if widths.count(None) < len(widths):
             names = [
@@ -34,7 +34,7 @@ class Layout(NamedTuple):
                 for name, width in zip(names, widths, strict=True)
                 for feature in ([name] if width is None else [f"{name}[{j}]" for j in range(width)])
             ]
-        return cls(len(names), tuple(names), narrow)
+        return cls(len(names), tuple(names), float32)
 
     def n_converted(self, n_stored: int, n_copied: int) -> int:
         """The features to copy from a frame of `n_stored` columns, of which `n_copied` need it.

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from gda._base.typing import Array, Data
 from gda.inputs.columns import Column, Converted, subject
-from gda.inputs.containers.chunks import FEW_VALUES, ChunkReader, Layout
+from gda.inputs.containers.chunks import FEW_VALUES, ChunkReader, FrameFeatures
 from gda.inputs.labels import Labels, refuse_missing
 from gda.inputs.table import Table, check_shape
 from gda.inputs.values import wrong_type
@@ -19,13 +19,13 @@ _FEW_STRINGS = 64
 
 class _Description(NamedTuple):
     schema: Any
-    layout: Layout
+    features: FrameFeatures
     #: Whether every column holds integers, float32 or float64.
     plain: bool
 
 
 # Reading a schema costs more than scoring a few rows, and batches come with one after another.
-_latest = _Description(pa.schema([]), Layout(0, None, False), True)
+_latest = _Description(pa.schema([]), FrameFeatures(0, None, False), True)
 
 
 def table(X: Data) -> Table:
@@ -35,13 +35,13 @@ def table(X: Data) -> Table:
     described, n_rows = _latest, X.num_rows
     if not described.schema.equals(schema := X.schema):
         described = _latest = _describe(schema)
-    _, layout, plain = described
-    p = layout.n_columns
+    _, features, plain = described
+    p = features.n_columns
     check_shape((n_rows, p))
     if plain and 0 < n_rows * p <= FEW_VALUES:
         batch = X if isinstance(X, pa.RecordBatch) else _one_batch(X)
         values = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
-        return Table(n_rows, *layout, lambda start, stop: values[start:stop])
+        return Table(n_rows, *features, lambda start, stop: values[start:stop])
     if isinstance(X, pa.RecordBatch):
         X = pa.Table.from_batches([X])
     columns = X.columns
@@ -50,9 +50,9 @@ def table(X: Data) -> Table:
         n_converted = sum(column.null_count > 0 for column in columns)
     else:
         n_copied = sum(not _is_viewable(column) for column in columns)
-        n_converted = layout.n_converted(len(columns), n_copied)
+        n_converted = features.n_converted(len(columns), n_copied)
     views = _plain_views if plain else _views
-    return Table(n_rows, *layout, ChunkReader(X, lengths, p, n_converted, views, _is_whole))
+    return Table(n_rows, *features, ChunkReader(X, lengths, p, n_converted, views, _is_whole))
 
 
 def table_of(columns: list[Any], names: list[Any]) -> Table:
@@ -77,12 +77,12 @@ def _one_batch(X: Any) -> Any:
 def _describe(schema: Any) -> _Description:
     names, kinds = schema.names, schema.types
     if all(map(_is_plain, kinds)):
-        narrow = all(map(pa.types.is_float32, kinds))
-        return _Description(schema, Layout(len(names), tuple(names), narrow), True)
+        float32 = all(map(pa.types.is_float32, kinds))
+        return _Description(schema, FrameFeatures(len(names), tuple(names), float32), True)
     numbers = list(map(_number_type, kinds, names))
     widths = [getattr(stored_type(kind), "list_size", None) for kind in kinds]
-    layout = Layout.of(names, widths, all(map(pa.types.is_float32, numbers)))
-    return _Description(schema, layout, False)
+    features = FrameFeatures.of(names, widths, all(map(pa.types.is_float32, numbers)))
+    return _Description(schema, features, False)
 
 
 def _is_plain(kind: Any) -> bool:

@@ -57,13 +57,13 @@ def list_table(X: Sequence[Any]) -> Table:
     shape = (len(X), len(first)) if type(first) is list else (len(X), *np.shape(first))
     check_shape(shape if X else (0,))
     n_rows, n_columns = shape
-    narrow = all(isinstance(row, np.ndarray) and is_float32(row.dtype) for row in X)
+    float32 = all(isinstance(row, np.ndarray) and is_float32(row.dtype) for row in X)
 
     def read(start: int, stop: int) -> Array:
         rows = X[start : min(stop, start + rows_per_copy(n_columns))]
         return to_numbers(_stack(rows, start, n_columns), start)
 
-    return Table(n_rows, n_columns, None, narrow, read)
+    return Table(n_rows, n_columns, None, float32, read)
 
 
 def _stack(rows: Sequence[Any], first_row: int, n_columns: int) -> Array:

@@ -30,15 +30,15 @@ def table(X: Data) -> Table:
         return array_table(X.to_numpy(), names)
     arrays = list(X._iter_column_arrays())
     containers, dtypes = set(map(type, blocks)), {block.dtype for block in blocks}
-    narrow = all(map(_is_float32, dtypes))
+    float32 = all(map(_is_float32, dtypes))
     if containers == {np.ndarray} and all(map(is_readable, dtypes)):
-        return column_table(arrays, len(X), names, narrow)
+        return column_table(arrays, len(X), names, float32)
     if containers == {pd.arrays.ArrowExtensionArray}:
         from gda.inputs.containers import from_arrow
 
         found = from_arrow.table_of([array.__arrow_array__() for array in arrays], titles)
         return found if names else found._replace(names=None)
-    return column_table(list(map(_column, arrays, titles)), len(X), names, narrow)
+    return column_table(list(map(_column, arrays, titles)), len(X), names, float32)
 
 
 def _is_float32(dtype: Any) -> bool:

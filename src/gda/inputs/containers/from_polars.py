@@ -7,7 +7,7 @@ import polars as pl
 
 from gda._base.typing import Array, Data
 from gda.inputs.columns import Column, Converted, subject
-from gda.inputs.containers.chunks import FEW_VALUES, ChunkReader, Layout
+from gda.inputs.containers.chunks import FEW_VALUES, ChunkReader, FrameFeatures
 from gda.inputs.labels import Labels, refuse_missing
 from gda.inputs.table import Table, check_shape
 from gda.inputs.values import wrong_type
@@ -31,25 +31,25 @@ def table(X: Data) -> Table:
     kinds = set(map(type, dtypes))
     plain = kinds <= _READABLE
     if plain:
-        layout = Layout(len(names), tuple(names), kinds == {pl.Float32})
+        features = FrameFeatures(len(names), tuple(names), kinds == {pl.Float32})
     else:
-        narrow = set(map(type, map(_number_type, dtypes, names))) == {pl.Float32}
+        float32 = set(map(type, map(_number_type, dtypes, names))) == {pl.Float32}
         widths = [dtype.size if isinstance(dtype, pl.Array) else None for dtype in dtypes]
-        layout = Layout.of(names, widths, narrow)
-    p = layout.n_columns
+        features = FrameFeatures.of(names, widths, float32)
+    p = features.n_columns
     check_shape((n_rows, p))
     if len(kinds) == 1 and plain and n_rows * p <= FEW_VALUES:
         values = X.to_numpy()
-        return Table(n_rows, *layout, lambda start, stop: values[start:stop])
+        return Table(n_rows, *features, lambda start, stop: values[start:stop])
     views = _plain_views if plain else _views
     if n_rows * p <= FEW_VALUES:
         reader = ChunkReader(X, [n_rows], p, 0, views, _is_whole)
-        return Table(n_rows, *layout, reader)
+        return Table(n_rows, *features, reader)
     columns, counts = X.get_columns(), X.n_chunks("all")
     lengths = columns[counts.index(max(counts))].chunk_lengths()
     n_copied = sum(not _is_viewable(series) for series in columns)
-    n_converted = layout.n_converted(len(columns), n_copied)
-    return Table(n_rows, *layout, ChunkReader(X, lengths, p, n_converted, views, _is_whole))
+    n_converted = features.n_converted(len(columns), n_copied)
+    return Table(n_rows, *features, ChunkReader(X, lengths, p, n_converted, views, _is_whole))
 
 
 def _number_type(dtype: Any, name: str) -> Any:

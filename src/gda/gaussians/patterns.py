@@ -1,48 +1,36 @@
-"""Incomplete rows, sorted by the columns that they can be scored on."""
+"""Incomplete rows, sorted by the columns that they keep, for covariances that are full matrices."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
+from gda._base.grouping import batches, split_by
 from gda._base.typing import Array, Floats, Indices, Mask
-from gda.gaussians import Gaussians
+from gda.gaussians.gaussians import Gaussians
+from gda.gaussians.marginals import BATCH_NUMBERS, Group
 from gda.inputs.table import rows_per_copy
-from gda.scoring.grouping import batches, split_by
 
-# A batch's arrays stay in the second-level cache.
-_BATCH_NUMBERS = 1 << 17
 # A dependent column with a fainter part in the missing ones tells more of rounding than of them.
 _FAINTEST_SLOPE = 1e-4
-
-
-class Group(NamedTuple):
-    """Rows to score together: `kept` is (p,) if they keep the same columns, else (n, p)."""
-
-    rows: Indices
-    kept: Mask
 
 
 def group_rows(gaussians: Gaussians, rows: Floats) -> Iterator[Group]:
     """One group for each pattern that repays a model of its own, then the rest in batches."""
     (K, p), observed = gaussians.means.shape, ~np.isnan(rows)
-    if gaussians.diagonal:  # a mask costs less than sorting does
-        for batch in batches(np.arange(len(rows)), _BATCH_NUMBERS // (p + K)):
-            yield Group(batch, observed[batch] & gaussians.used)
-        return
     patterns, pattern_of, counts = _distinct(observed)
     patterns = _informative(gaussians, patterns)
     sizes = np.count_nonzero(patterns, axis=1)
     common = _repays_a_model(gaussians, sizes, counts)
-    kinds = 2 * sizes + patterns[:, gaussians.dependent].any(axis=1)
+    kinds = 2 * sizes + patterns[:, gaussians.columns.dependent].any(axis=1)
     keys = np.where(common, 2 * p + 1 + common.cumsum(), kinds)
     for alike in split_by(keys[pattern_of]):
         first = pattern_of[alike[0]]
         block = _smaller_block(gaussians, sizes[first])
         if common[first]:
-            yield from (Group(batch, patterns[first]) for batch in batches(alike, rows_per_copy(K)))
+            for batch in batches(alike, rows_per_copy(K)):
+                yield Group(batch, patterns[first, None], is_common=True)
             continue
-        for batch in batches(alike, _BATCH_NUMBERS // (p + K + block * (block + K))):
+        for batch in batches(alike, BATCH_NUMBERS // (p + K + block * (block + K))):
             yield Group(batch, patterns.take(pattern_of[batch], axis=0))
 
 
@@ -61,12 +49,12 @@ def _distinct(observed: Mask) -> tuple[Mask, Indices, Indices]:
 
 def _informative(gaussians: Gaussians, observed: Mask) -> Mask:
     """The used columns, and the dependent ones that say something new about missing columns."""
-    kept, dependent = observed & gaussians.used, gaussians.dependent
+    kept, dependent = observed & gaussians.used, gaussians.columns.dependent
     if not len(dependent):
         return kept
-    slopes = gaussians.dependence * gaussians.deviations
+    slopes = gaussians.columns.dependence * gaussians.deviations
     lengths = np.linalg.norm(slopes, axis=1)
-    step = max(1, _BATCH_NUMBERS // slopes.size)
+    step = max(1, BATCH_NUMBERS // slopes.size)
     for start in range(0, len(kept), step):
         some = slice(start, start + step)
         news = slopes * ~observed[some, None] * observed[some][:, dependent, None]

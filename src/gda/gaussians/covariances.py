@@ -1,0 +1,241 @@
+"""What a stack of covariances can do, whatever its structure."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
+
+import numpy as np
+
+from gda import _core
+from gda._base.typing import Floats, Indices, Mask
+from gda.gaussians.cholesky import Factors
+from gda.gaussians.gaussians import Columns, Gaussians
+from gda.saving import archive
+
+if TYPE_CHECKING:
+    from gda.gaussians.marginals import Marginals
+
+#: An array, or anything with its arithmetic, such as a value in an ONNX graph.
+Rows = TypeVar("Rows", bound=Any)
+
+
+class Downdate(NamedTuple):
+    """In whitened coordinates, row i leaves the covariance ``diag(variances) - loss gap gap'``.
+
+    It then lies ``stretch[i, k] gaps[i] + moves[k]`` from mean k.
+    """
+
+    gaps: Floats  # (n, p)
+    variances: Floats  # (n, p), or (n, 1) if all are equal
+    loss: Floats  # (n, 1)
+    stretch: Floats  # (n, classes)
+    moves: Floats  # (classes, p)
+
+
+class Covariances(ABC):
+    """G covariances, or scatter matrices, of p features: one for each class unless `Shared`.
+
+    Estimation changes them in place. Once `factor` has run they are final, and can whiten.
+    """
+
+    #: How options and saved models call this structure, and the estimator that has it.
+    kind: ClassVar[str]
+    estimator: ClassVar[str]
+    #: The options that only some structures take, as far as this one does.
+    options: ClassVar[tuple[str, ...]]
+    #: How moments call it, and the moments that it can be made from.
+    scatter: ClassVar[str]
+    made_from: ClassVar[tuple[str, ...]]
+    #: The kernel that measures distances with `whiteners`.
+    kernel: ClassVar[str]
+    #: What to try when memory is short, and when rows are.
+    if_too_large: ClassVar[str]
+    if_too_few: ClassVar[str]
+
+    factors: Factors
+
+    def __init__(self, values: Floats) -> None:
+        self.values = values
+        #: The whiteners as the kernels take them, by whether they are in float32.
+        self.packed: dict[bool, _core.Plan] = {}
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    # Size, and which class has which
+
+    @classmethod
+    @abstractmethod
+    def shape_of_one(cls, p: int) -> tuple[int, ...]: ...
+
+    @classmethod
+    @abstractmethod
+    def rows_needed(cls, p: int) -> int:
+        """About the fewest rows that give one of full rank."""
+
+    @classmethod
+    def shape(cls, K: int, p: int) -> tuple[int, ...]:
+        """As users see them."""
+        return (K, *cls.shape_of_one(p))
+
+    @classmethod
+    def from_array(cls, array: Floats) -> Self:
+        """From an array of that shape."""
+        return cls(array)
+
+    def as_seen(self, by_covariance: Floats) -> Any:
+        """The values, or a number for each covariance, as users see them."""
+        return by_covariance
+
+    def owners(self, K: int) -> Indices:
+        """The place of each class's covariance."""
+        return np.arange(K)
+
+    def pooled_shares(self, pooling: float, borrowers: Mask) -> Floats:
+        """(G,): how much of each comes from the rows of all classes, and not of its own."""
+        return np.where(borrowers, 1.0, pooling)
+
+    def typical_variances(self, present: Mask) -> Floats:
+        """(p,): within a class."""
+        typical: Floats = present @ self.variances / present.sum()
+        return typical
+
+    def gaussians(
+        self, means: Floats, priors: Floats, present: Mask, columns: Columns
+    ) -> Gaussians:
+        """The Gaussians that have these covariances."""
+        return Gaussians(means, priors, present, self, columns)
+
+    # Estimation
+
+    @classmethod
+    @abstractmethod
+    def from_scatter(cls, scatter: "Covariances") -> Self:
+        """The part of `scatter` that this structure keeps, perhaps in the same memory."""
+
+    @property
+    @abstractmethod
+    def variances(self) -> Floats:
+        """(G, p): a view, which may be written to."""
+
+    @abstractmethod
+    def matrix(self, g: int) -> Floats:
+        """(p, p)"""
+
+    @abstractmethod
+    def select(self, columns: Indices) -> Self:
+        """A copy, of these columns."""
+
+    def check_semidefinite(self, name: str) -> None:
+        """Refuse values that no rows could have given."""
+        if (self.variances < 0).any():
+            raise ValueError(f"{name} must not give a column a negative variance")
+
+    def is_near(self, other: Self, slack: Floats) -> bool:
+        """Whether each entry is within the product of its two columns' `slack` of the other's."""
+        return bool((np.abs(self.variances - other.variances) <= np.square(slack)).all())
+
+    def total(self) -> Self:
+        """A stack of one: their sum."""
+        return type(self)(np.add.reduce(self.values)[None])
+
+    def scale(self, factors: Floats | float) -> Self:
+        """Multiply each by its number."""
+        np.multiply(self.values.T, factors, out=self.values.T)
+        return self
+
+    def add(self, one: "Covariances", weights: Floats) -> None:
+        """Add to each its multiple of a stack of one."""
+        for g in weights.nonzero()[0]:
+            self.values[g] += one.values[0] * weights[g]
+
+    def clear(self, columns: Mask) -> None:
+        """Leave these columns no spread."""
+        self.values[:, columns] = 0
+        self.values[..., columns] = 0
+
+    @abstractmethod
+    def factor(self, scales: Floats, n_threads: int | None = 1) -> Self:
+        """Find `factors`, judging rank in the units of `scales` (G, p); 0 leaves a column out."""
+
+    def factor_on(self, used: Mask) -> Self:
+        """`factor`, in units of their own deviations. A used column of no spread is singular."""
+        variances = self.variances
+        self.factor(np.sqrt(np.abs(variances), order="C") * used)
+        self.factors.singular[(variances <= 0) @ used] = True
+        return self
+
+    # Whitening
+
+    @abstractmethod
+    def whiten(self, gaps: Rows, g: int) -> Rows:
+        """Rows of gaps from a mean, in coordinates where covariance g is the identity."""
+
+    @abstractmethod
+    def whiten_each(self, gaps: Floats) -> Floats:
+        """(K, p): row k, whitened by the covariance of class k."""
+
+    @abstractmethod
+    def whitener(self, g: int) -> Any:
+        """(p, p), dense or sparse: what `whiten` multiplies a column vector by."""
+
+    @abstractmethod
+    def solve(self, gaps: Floats, g: int) -> Floats:
+        """Rows of gaps, times the inverse of covariance g."""
+
+    @abstractmethod
+    def colour(self, noise: Floats, classes: Indices) -> Iterator[tuple[Any, Floats]]:
+        """Give white rows the covariances of their classes: some places and rows at a time."""
+
+    @abstractmethod
+    def largest_stretch(self, units: Floats) -> float:
+        """The longest row of any whitener, for features in these units."""
+
+    @abstractmethod
+    def inverse_variances(self) -> Floats:
+        """(G, p): the diagonal of each inverse."""
+
+    def variance_inflation(self) -> Floats:
+        """(G, p): each column's variance over the part of it that the other columns leave."""
+        inflation: Floats = self.inverse_variances() * self.variances
+        return inflation
+
+    @abstractmethod
+    def condition_numbers(self, used: Mask) -> Floats:
+        """(G,): each correlation matrix's largest eigenvalue over its smallest."""
+
+    @staticmethod
+    @abstractmethod
+    def downdated(change: Downdate) -> tuple[Floats, Floats]:
+        """For leave-one-out: the squared distances, and what the loss leaves of the determinant.
+
+        That is the product of each row's shares, (n, 1) or (n, p).
+        """
+
+    # Incomplete rows
+
+    @abstractmethod
+    def marginals(self, gaussians: Gaussians) -> "Marginals":
+        """What scores rows on some of the columns, for Gaussians with these covariances."""
+
+    def log_variances(self, used: Mask) -> Floats | None:
+        """(G, p): each column's part in the log determinants; None if columns are correlated."""
+        return None
+
+    # Saving
+
+    def to_state(self) -> archive.State:
+        return {
+            "shared": False,
+            "covariances": self.values,
+            "whiteners": self.factors.whiteners,
+            "log_determinants": self.factors.log_determinants,
+        }
+
+    @classmethod
+    def from_state(cls, saved: archive.Fields, K: int, p: int) -> Self:
+        shape = cls.from_array(np.broadcast_to(0.0, cls.shape(K, p))).values.shape
+        restored, G = cls(saved.floats("covariances", shape)), shape[0]
+        whiteners, logs = saved.floats("whiteners", shape), saved.floats("log_determinants", (G,))
+        restored.factors = Factors(whiteners, logs, np.ones(G), np.zeros(G, dtype=bool))
+        return restored

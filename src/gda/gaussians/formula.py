@@ -1,0 +1,45 @@
+"""Scores as a function of a row, in the one form that the kernels compute."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from gda._base.typing import Floats
+
+if TYPE_CHECKING:
+    from gda.gaussians.covariances import Covariances
+
+#: "posterior" is only right up to a constant for each row; "decision" is scikit-learn's choice
+#: of that constant. "distance" is minus half the squared distance.
+Scores = Literal["posterior", "decision", "distance", "likelihood", "joint"]
+
+
+def has_priors(scores: Scores) -> bool:
+    return scores not in ("distance", "likelihood")
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    """Scores as a function of ``z = x - origin``, in the caller's units.
+
+    Score k is ``offsets[k] + weights[k] z + intercepts[k] - |W[k] z - centres[k]|² / 2``, for the
+    whiteners W of the `covariances`, without the terms that are None.
+    """
+
+    origin: Floats
+    #: The typical size of each column of z, within a class; 0 for a column to ignore.
+    deviations: Floats
+    #: The typical squared length of z, in those units.
+    squared_norm: float
+    offsets: Floats
+    weights: Floats | None = None
+    intercepts: Floats | None = None
+    covariances: "Covariances | None" = None
+    centres: Floats | None = None
+
+    @classmethod
+    def identity(cls, offsets: Floats) -> "Formula":
+        """For rows that are scores already, but for their offsets."""
+        K = len(offsets)
+        return cls(np.zeros(K), np.ones(K), K, offsets, np.eye(K), np.zeros(K))

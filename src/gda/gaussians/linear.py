@@ -1,0 +1,126 @@
+"""Gaussians that share a covariance: linear scores, and Fisher's discriminant directions."""
+
+from dataclasses import replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from gda._base.locks import cached_property
+from gda._base.typing import Floats
+from gda.gaussians.formula import Formula, Scores
+from gda.gaussians.gaussians import Gaussians
+
+# Beyond this squared distance from the centre, cancellation in a linear form exceeds 1e-10.
+_FAR_APART = 1e6
+
+
+class Projection(NamedTuple):
+    """min(K - 1, p) directions, by decreasing variance between the classes."""
+
+    #: (p, directions): whitens the within-class covariance.
+    scalings: Floats
+    #: The prior-weighted variance of the class means along each direction.
+    between: Floats
+
+    @property
+    def explained_variance_ratio(self) -> Floats:
+        ratio: Floats = self.between / (self.between.sum() or 1)
+        return ratio
+
+
+def most_directions(n_classes: int, n_features: int) -> int:
+    return min(n_classes - 1, n_features)
+
+
+class LinearGaussians(Gaussians):
+    """The squared term of a distance is the same for all classes, so comparing them drops it."""
+
+    def as_linear(self) -> Self:
+        return self
+
+    @cached_property
+    def centre(self) -> Floats:
+        """The mean of the mixture."""
+        return self.priors @ self.means
+
+    def log_heights(self, log_determinants: Floats) -> float:
+        return 0.0
+
+    @cached_property
+    def linear_form(self) -> tuple[Floats, Floats]:
+        """`(w, b)` with distance² = |W z|² - 2 (w z + b), for z = x - centre."""
+        whitened = self.whitened_means(self.centre)
+        weights = whitened @ self.covariances.whitener(0)
+        return weights, -0.5 * np.einsum("ki,ki->k", whitened, whitened)
+
+    def formula(self, scores: Scores, near: int | None = None) -> Formula:
+        """With `near`, the origin is that class's mean."""
+        origin = self.centre if near is None else self.means[near]
+        weights, intercepts = self.linear_form if near is None else self.linear_form_near(near)
+        formula = self._formula(origin, self._offsets(scores), weights, intercepts)
+        if scores in ("posterior", "decision"):
+            return formula
+        return replace(formula, covariances=self.covariances, centres=np.zeros((1, len(origin))))
+
+    def projecting(self, scalings: Floats) -> Formula:
+        """The formula of ``(x - centre) @ scalings``."""
+        zeros = np.zeros(scalings.shape[1])
+        return self._formula(self.centre, zeros, np.ascontiguousarray(scalings.T), zeros)
+
+    # Classes far apart
+
+    def needs_local_origin(self, scores: Scores) -> bool:
+        if scores == "decision" or (scores == "posterior" and len(self.means) <= 2):
+            return False
+        return bool(-2 * self.linear_form[1].min() > _FAR_APART)
+
+    @property
+    def needs_second_view(self) -> bool:
+        """Whether rounding could pick, as the class near a row, one that is itself far from it."""
+        return bool(-self.linear_form[1].min() > 1e14 * _FAR_APART)
+
+    @cached_property
+    def nearest_zero(self) -> int:
+        """The class whose mean, as an origin, adds least rounding to a row's own."""
+        return int(np.abs(self.whitened_means(np.zeros(len(self.used)))).sum(axis=1).argmin())
+
+    def linear_form_near(self, k: int) -> tuple[Floats, Floats]:
+        """`linear_form` for z = x - means[k], which keeps the digits of the classes near k."""
+        weights = self._weights_from_least - self._weights_from_least[k]
+        return weights, -0.5 * np.einsum("kj,kj->k", weights, self.means - self.means[k])
+
+    @cached_property
+    def _weights_from_least(self) -> Floats:
+        return self.covariances.solve(self.means - self._least_means(), 0)
+
+    # Discriminant directions
+
+    @cached_property
+    def projection(self) -> Projection:
+        """Each direction's sign makes its largest standardised loading positive."""
+        n_classes, p = self.means.shape
+        count = most_directions(n_classes, p)
+        found = min(count, self.n_used)
+        scalings, between = np.zeros((p, count)), np.zeros(count)
+        if found == 0:
+            return Projection(scalings, between)
+        centres, whitener = self.whitened_means(self.centre), self.covariances.whitener(0)
+        if not np.isfinite(centres).all():  # LAPACK's SVD may never return from infinity
+            raise ValueError("the scores overflow float64: the means are too many deviations apart")
+        weighted = np.sqrt(self.priors)[:, None] * centres[:, self.used]
+        _, sizes, directions = np.linalg.svd(weighted, False)
+        scalings[:, :found] = whitener[self.used].T @ directions[:found].T
+        # Equal means still differ by their rounding.
+        rounding = np.abs(whitener) @ np.spacing(np.abs(self.centre) + self.deviations)
+        between[:found] = np.square(sizes[:found]) * (sizes[:found] > 4 * np.linalg.norm(rounding))
+
+        loadings = scalings * self.deviations[:, None]
+        largest = (np.abs(loadings) >= (1 - 1e-6) * np.abs(loadings).max(axis=0)).argmax(axis=0)
+        scalings *= np.where(loadings[largest, np.arange(count)] < 0, -1, 1)
+        return Projection(scalings, between)
+
+    def reduced(self, rank: int) -> Self:
+        """The same Gaussians, with means that differ only along the first `rank` directions."""
+        scalings = self.projection.scalings[:, :rank]
+        moves = (self.means - self.centre) @ scalings @ (self.covariances.matrix(0) @ scalings).T
+        return replace(self, means=self.centre + self.columns.complete(moves))

@@ -1,0 +1,55 @@
+"""One covariance that serves all classes, however it is stored."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from gda._base.typing import Floats, Indices, Mask
+from gda.gaussians.covariances import Covariances
+from gda.gaussians.gaussians import Columns
+from gda.gaussians.linear import LinearGaussians
+from gda.saving import archive
+
+
+class Shared(Covariances):
+    """A stack of one. Goes before the class that stores it, among the bases."""
+
+    kind, estimator, scatter = "lda", "LDA", "pooled"
+    made_from = ("pooled", "class")
+    options = ("shrinkage", "shrinkage_target", "n_components", "rank")
+
+    @classmethod
+    def shape(cls, K: int, p: int) -> tuple[int, ...]:
+        return cls.shape_of_one(p)
+
+    @classmethod
+    def from_array(cls, array: Floats) -> Self:
+        return cls(array[None])
+
+    @classmethod
+    def from_scatter(cls, scatter: Covariances) -> Self:
+        return cls(scatter.values if len(scatter) == 1 else scatter.total().values)
+
+    def as_seen(self, by_covariance: Floats) -> Any:
+        return by_covariance[0]
+
+    def owners(self, K: int) -> Indices:
+        return np.zeros(K, np.intp)
+
+    def pooled_shares(self, pooling: float, borrowers: Mask) -> Floats:
+        return np.ones(1)
+
+    def typical_variances(self, present: Mask) -> Floats:
+        variances: Floats = self.variances[0]
+        return variances
+
+    def gaussians(
+        self, means: Floats, priors: Floats, present: Mask, columns: Columns
+    ) -> LinearGaussians:
+        return LinearGaussians(means, priors, present, self, columns)
+
+    def whiten_each(self, gaps: Floats) -> Floats:
+        return self.whiten(gaps, 0)
+
+    def to_state(self) -> archive.State:
+        return super().to_state() | {"shared": True}

@@ -1,0 +1,46 @@
+"""The moments at one time, as arrays in the order of the classes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gda._base.typing import Array, Floats
+from gda.gaussians import Covariances
+from gda.inputs import Schema
+
+TINY = float(np.finfo(np.float64).tiny)
+# A smaller difference of two sums of weights is mostly their rounding.
+_CANCELLED = 1e-14
+
+
+def row_weights(counts: Floats, squared_weights: Floats) -> Floats:
+    """The weight that counts as one row: 1, or the typical weight if that is lighter."""
+    weights: Floats = np.minimum(squared_weights, counts) / np.maximum(counts, TINY)
+    return weights
+
+
+def degrees_of_freedom(counts: Floats, squared_weights: Floats, ddof: float) -> Floats:
+    """Each class's weight, less that of `ddof` rows."""
+    degrees: Floats = counts - ddof * row_weights(counts, squared_weights)
+    degrees[degrees < _CANCELLED * counts] = 0
+    return degrees
+
+
+class Statistics(NamedTuple):
+    """The arrays are copies, which their holder may overwrite."""
+
+    classes: Array
+    counts: Floats
+    squared_weights: Floats
+    means: Floats
+    scatter: Covariances
+    schema: Schema
+    #: The rows that were not skipped, whatever their weight.
+    n_rows: int
+
+    def degrees(self, ddof: float) -> Floats:
+        return degrees_of_freedom(self.counts, self.squared_weights, ddof)
+
+    @property
+    def row_weights(self) -> Floats:
+        return row_weights(self.counts, self.squared_weights)
