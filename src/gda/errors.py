@@ -90,10 +90,12 @@ class NotFiniteError(BadValueError):
         return Message(way_out, Option("missing", "marginalize"))
 
 
-def message_of(error: BaseException) -> Message:
+def message_of(error: BaseException | str) -> Message:
     """What an error or a warning says."""
-    whole = len(error.args) == 1 and isinstance(error.args[0], Message)
-    return Message(error.args[0] if whole else str(error))
+    match error:
+        case BaseException(args=[Message() as message]):
+            return message
+    return Message(str(error))
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:

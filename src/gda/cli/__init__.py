@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from gda.cli import commands
 from gda.cli.grammar import UsageError, parse
 from gda.cli.report import complain, show
+from gda.errors import message_of
 
 
 class _WithoutPandas:
@@ -29,7 +30,7 @@ def run(arguments: Sequence[str]) -> int:
     """Run the command in this process, and give its exit status."""
     with warnings.catch_warnings():
         warnings.simplefilter("default", UserWarning)
-        warnings.showwarning = lambda message, *_, **__: complain("warning", str(message))
+        warnings.showwarning = lambda warning, *_, **__: complain("warning", message_of(warning))
         try:
             flags = parse(arguments)
             text, facts = getattr(commands, flags.command)(flags)
@@ -45,7 +46,7 @@ def run(arguments: Sequence[str]) -> int:
             complain("error", f"{place}{error.strerror or error}")
             return 1
         except (ValueError, TypeError, ImportError, MemoryError) as error:
-            complain("error", str(error) or type(error).__name__)
+            complain("error", message_of(error) or type(error).__name__)
             return 1
         except KeyboardInterrupt:
             return 128 + signal.SIGINT

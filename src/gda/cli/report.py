@@ -7,11 +7,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TextIO
 
-from gda.errors import require
+from gda.errors import Message, Option, require
 
 # Control characters, and the marks that reverse the direction of text.
 _CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-_OPTIONS = re.compile(r"\bthe ([a-z_-]+(?: or [a-z_-]+)?) option\b")
 
 
 def show(text: str, facts: dict[str, Any], as_json: bool) -> None:
@@ -23,11 +22,9 @@ def show(text: str, facts: dict[str, Any], as_json: bool) -> None:
 
 def complain(severity: str, message: str) -> None:
     """Print one line, with the options that it names spelled as flags."""
-    line = " ".join(message.splitlines()).replace('missing="marginalize"', "--missing marginalize")
-    line = _OPTIONS.sub(
-        lambda named: "--" + named[1].replace(" or ", " or --").replace("_", "-"), line
-    )
-    _write(f"gda: {severity}: {line}", sys.stderr)
+    parts = Message(message).parts
+    text = "".join(_flag(part) if isinstance(part, Option) else part for part in parts)
+    _write(f"gda: {severity}: {' '.join(text.splitlines())}", sys.stderr)
 
 
 def counted(number: int, noun: str) -> str:
@@ -50,6 +47,13 @@ def progress_bar(verb: str) -> Iterator[Callable[[int, float], None] | None]:
     with Progress(*columns, TimeRemainingColumn(), console=console, transient=True) as bar:
         task = bar.add_task(verb, total=1.0, rows=0)
         yield lambda n_rows, share: bar.update(task, completed=share, rows=n_rows)
+
+
+def _flag(option: Option) -> str:
+    name = option.name.replace("_", "-")
+    if isinstance(option.value, str):
+        return f"--{name} {option.value}"
+    return f"--no-{name}" if option.value is False else f"--{name}"
 
 
 def _write(text: str, stream: TextIO) -> None:

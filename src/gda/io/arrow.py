@@ -8,10 +8,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from gda.errors import BadValueError
+from gda.errors import BadValueError, Message
 from gda.inputs.containers.from_arrow import is_number_type, stored_type
 from gda.inputs.containers.lists import stack_lists
 from gda.io.tables import (
+    COLUMN_OPTIONS,
     Batch,
     Readers,
     Selection,
@@ -70,9 +71,11 @@ class ArrowTable(SourceTable):
             kind = kind.value_type
         if not is_number_type(kind):
             raise ValueError(
-                f"{self.name}: column {quote(self.columns[position])} holds "
-                f"{self.types[position]}, not numbers; choose the columns with the features or "
-                "exclude option"
+                Message(
+                    f"{self.name}: column {quote(self.columns[position])} holds "
+                    f"{self.types[position]}, not numbers; choose the columns with ",
+                    COLUMN_OPTIONS,
+                )
             )
 
     def _batch(self, rows: pa.RecordBatch, selection: Selection, first: int, share: float) -> Batch:

@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gda.errors import Message, Option
 from gda.io.csv.cells import PADDING, TRUTHS, missing_labels
 from gda.io.csv.options import CsvOptions
 from gda.io.tables import fold, quote
@@ -89,20 +90,26 @@ class LabelReader:
         converted = [self._convert(label) for label in distinct]
         if None in converted:
             code = converted.index(None)
+            others = _DESCRIPTIONS.get(self.kind, f"of type {self.kind.__name__}")
             raise LabelTypeError(
-                f"{place(code)}: the label is {quote(distinct[code])}, but the other classes are "
-                + _DESCRIPTIONS.get(self.kind, f"of type {self.kind.__name__}")
-                + "; correct it, or fit afresh with the text_labels option"
+                Message(
+                    f"{place(code)}: the label is {quote(distinct[code])}, but the other classes "
+                    f"are {others}; correct it, or fit afresh with ",
+                    Option("text_labels"),
+                )
             )
         return pa.array(converted, _ARROW_TYPES[self.kind]).take(encoded.indices)
 
     def _refuse_missing(self, distinct: list[str], place: Callable[[int], str]) -> None:
         for code, label in enumerate(distinct):
             if label in self.missing:
-                advice = f"; if {label} is a class, leave it out of the na_values option"
+                advice = Message(f"; if {label} is a class, leave it out of ", Option("na_values"))
                 raise ValueError(
-                    f"{place(code)}: the label is missing ({quote(label)}); fill it in or delete "
-                    f"the row{advice if label else ''}"
+                    Message(
+                        f"{place(code)}: the label is missing ({quote(label)}); fill it in or "
+                        "delete the row",
+                        advice if label else "",
+                    )
                 )
 
     def _convert(self, label: Any) -> Any:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from gda.errors import listing, warn
+from gda.errors import Message, listing, warn
 from gda.inputs import Schema, Table, as_table
-from gda.io.tables import Batch, Column, SourceTable, fold, quote
+from gda.io.tables import COLUMN_OPTIONS, Batch, Column, SourceTable, fold, quote
 
 
 def as_columns(columns: Column | Sequence[Column] | None) -> list[Column]:
@@ -129,8 +129,11 @@ class Features:
     def _refuse_extra(self, table: SourceTable, used: list[int]) -> None:
         if extra := [table.columns[i] for i in self._unused(table, used) if table.columns[i]]:
             raise ValueError(
-                f"{table.name} has columns that {self.first_table} lacks: {listing(extra)}; "
-                "choose the columns with the features or exclude option"
+                Message(
+                    f"{table.name} has columns that {self.first_table} lacks: {listing(extra)}; "
+                    "choose the columns with ",
+                    COLUMN_OPTIONS,
+                )
             )
 
     def _check(self, table: SourceTable, positions: list[int], roles: list[int]) -> None:
@@ -149,9 +152,11 @@ class Features:
         count = self.schema and self.schema.n_features
         if count and len(positions) != count and table.vector_columns.isdisjoint(positions):
             raise ValueError(
-                f"{table.name}: {count} features are needed, but {len(positions)} columns are "
-                f"on offer ({listing([table.columns[i] for i in positions])}); choose them with "
-                "the features or exclude option"
+                Message(
+                    f"{table.name}: {count} features are needed, but {len(positions)} columns are "
+                    f"on offer ({listing([table.columns[i] for i in positions])}); choose them with ",
+                    COLUMN_OPTIONS,
+                )
             )
 
 

@@ -15,12 +15,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from gda._base.locks import cached_property
-from gda.errors import listing
+from gda.errors import Message, Option, listing
 
 #: A column's name, or its position from 0 (from the end, if negative).
 Column: TypeAlias = str | int
 #: Beside a .npy source, another .npy file serves as a column.
 ColumnOrFile: TypeAlias = Column | os.PathLike[str]
+
+#: The options that choose the columns, for messages.
+COLUMN_OPTIONS = Message(Option("features"), " or ", Option("exclude"))
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gda.errors import warn
+from gda.errors import Message, Option, warn
 from gda.io.arrow import open_binary
 from gda.io.formats import format_of
 from gda.io.tables import quote
@@ -172,9 +172,12 @@ def _csv(
         yield lambda rows: text.write_batch(as_cells(rows))
     if escaped:
         warn(
-            f"text that a spreadsheet would run as a formula, such as {quote(escaped[0])}, was "
-            "written after an apostrophe; the no-escape-formulas option (escape_formulas=False) "
-            "writes it bare",
+            Message(
+                f"text that a spreadsheet would run as a formula, such as {quote(escaped[0])}, was "
+                "written after an apostrophe; ",
+                Option("escape_formulas", False),
+                " writes it bare",
+            )
         )
 
 
