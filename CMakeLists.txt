@@ -56,7 +56,7 @@ else()
   set(optimisation -O3)
 endif()
 
-file(GLOB driver_sources CONFIGURE_DEPENDS ${core}/*.c ${core}/runtime/*.c ${core}/fit/*.c ${core}/score/*.c)
+file(GLOB driver_sources CONFIGURE_DEPENDS ${core}/runtime/*.c ${core}/fit/*.c ${core}/score/*.c)
 gda_library(drivers ${driver_sources})
 gda_kernels(baseline)
 

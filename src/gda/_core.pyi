@@ -89,22 +89,3 @@ class Scorer:
         self, rows: NDArray[Any], float32: Plan | None, n_threads: int
     ) -> NDArray[Any] | None: ...
 
-def csv_whole_rows(text: NDArray[np.uint8], delimiter: int) -> tuple[int, int]: ...
-
-class CsvParser:
-    def __init__(
-        self,
-        delimiter: int,
-        mark: str | None,
-        words: dict[bytes, float],
-        n_columns: int,
-        numeric: list[int],
-        textual: list[int],
-    ) -> None: ...
-    def parse(
-        self,
-        block: NDArray[np.uint8],
-        numbers: NDArray[np.float64],
-        offsets: NDArray[np.int32],
-        text: NDArray[np.uint8],
-    ) -> int: ...

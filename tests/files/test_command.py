@@ -271,3 +271,25 @@ def test_a_full_disk_leaves_nothing(folder, output):
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert "too large" in done.stderr
     assert contents(folder) == before
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        (
+            "x,y\n1,a\nthe x option,b\n",
+            "'the x option' is not a number; correct the cell, list it in --na-values",
+        ),
+        ('x,y\n1,a\nmissing="marginalize",b\n', """'missing="marginalize"' is not"""),
+        ("x,y\n1,a\n,b\n", "set --missing marginalize"),
+        ("1,2\n3,4\n", "with --header or --no-header"),
+        (
+            "x,y\n007,a\n8,a\n1,b\n2,b\n?,b\n",
+            "('007'); choose the columns with --features or --exclude",
+        ),
+    ],
+)
+def test_options_become_flags_and_the_text_of_users_stays(command, folder, content, said):
+    (folder / "odd.csv").write_text(content)
+    label = "y" if "y" in content else "-1"
+    assert said in command(f"fit odd.csv --label={label} -o m.gda", status=1).err

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_iris
 
 import gda
 import gda.io
@@ -46,6 +47,9 @@ SAME = {
     "trailing separator": text(ROWS, end=",\n"),
     "trailing separator below the header only": text([HEADER]) + text(DATA, end=",\n"),
     "trailing separator in the header only": text([HEADER], end=",\n") + text(DATA),
+    "trailing separator on some rows": text(ROWS[:30])
+    + text(ROWS[30:60], end=",\n")
+    + text(ROWS[60:]),
     "empty lines": text(ROWS, end="\n\n"),
     "line of spaces": text(ROWS[:9]) + "   \n" + text(ROWS[9:]),
     "bare separators at the end": CLEAN + ",,,,\n" * 3,
@@ -104,6 +108,12 @@ REFUSED = {
     "other decimal mark": (with_cell(80, "width", '"1,5"'), "line 80, .*decimal mark"),
     "brackets": (with_cell(5, "width", "(3.5)"), "line 5, .*not a plain number"),
     "underscore": (with_cell(5, "width", "1_000"), "line 5, .*not a plain number"),
+    "hexadecimal": (with_cell(5, "count", "0x1F"), "line 5, column 'count': '0x1F' is not"),
+    "NaN with a payload": (with_cell(5, "count", "nan(1)"), r"line 5, .*'nan\(1\)' is not"),
+    "value after a trailing separator": (
+        [[*row, "NA" if row is ROWS[69] else ""] for row in ROWS],
+        "line 70 .* 5 columns but 6",
+    ),
     "empty cell": (with_cell(61, "width", ""), "line 61, column 'width'.*missing"),
     "infinity": (with_cell(61, "count", "-inf"), "line 61, column 'count'.*inf"),
     "empty label": (with_cell(44, "species", ""), "line 44, column 'species'.*label is missing"),
@@ -153,8 +163,9 @@ def test_missing_values(save, spelling):
     assert_same_moments(found, gda.Moments().update(*arrays(TABLE.slice(1))))
 
 
-def test_a_number_can_stand_for_missing(save):
-    path = save(text(with_cell(2, "width", "-999")))
+@pytest.mark.parametrize("cell", ["-999", " -999 ", '"-999"'])
+def test_a_number_can_stand_for_missing(save, cell):
+    path = save(text(with_cell(2, "width", cell)))
     assert moments(path, missing="marginalize").n_skipped == 0
     assert moments(path, missing="marginalize", na_values=["-999"]).n_skipped == 1
 
@@ -169,6 +180,16 @@ def test_an_ambiguous_mark_needs_the_option(save):
 def test_a_decimal_mark_that_shows_late(save):
     path = save("x;y\n" + "1;a\n" * 500 + "2,5;b\n")
     assert moments(path, None, "y").means.tolist() == [[1], [2.5]]
+
+
+def test_a_late_decimal_mark_holds_for_the_rest_of_the_file(save):
+    whole = "1;a\n" * 500
+    path = save(f"x;y\n{whole}2,5;b\n{whole}1,500;b\n")
+    assert moments(path, None, "y").means.tolist() == [[1], [2]]
+    with pytest.raises(ValueError, match=r"line 1003, column 'x': '1\.5' does not use"):
+        moments(save(f"x;y\n{whole}2,5;b\n{whole}1.5;b\n"), None, "y")
+    with pytest.raises(ValueError, match=r"line (502|1003), column 'x'"):
+        moments(save(f"x;y\n{whole}1.500;b\n{whole}2,5;b\n".replace(";", "\t")), None, "y")
 
 
 def test_true_and_false_are_numbers(save):
@@ -188,6 +209,39 @@ def test_without_a_header_columns_go_by_position(save):
     found = moments(save(text(DATA)), [1, 2, 3], "-1", header=False)
     assert_clean(found)
     assert found.feature_names is None
+
+
+@pytest.mark.parametrize("title", ["", "Trees, by species\n\n"])
+@pytest.mark.parametrize("first", ["5.1,,,0.2", "5.1,,,", ",,,0.2", "NA,NA,NA,0.2", "NA,,,"])
+def test_without_a_header_a_first_row_with_gaps_is_a_row(save, tmp_path, title, first):
+    X, y = load_iris(return_X_y=True)
+    model, out = gda.LDA(missing="marginalize").fit(X, y), tmp_path / "out.parquet"
+    body = f"{first}\n6.4,3.2,4.5,1.5\n6.3,3.3,6.0,2.5\n4.9,3.0,1.4,0.2\n"
+    gda.io.predict(model, save(title + body), out, csv=CsvOptions(header=False))
+    rows = np.genfromtxt(body.splitlines(), delimiter=",")
+    assert read(out)["prediction"].to_pylist() == model.predict(rows).tolist()
+
+
+def test_without_a_header_a_short_first_row_is_no_title(save):
+    with pytest.raises(ValueError, match="line 1 does not have the table's 5 columns"):
+        moments(save(text([DATA[0][:2], *DATA])), [1, 2, 3], "-1", header=False)
+
+
+@pytest.mark.parametrize("line", [2, 5, 80])
+@pytest.mark.parametrize("words", ["lorem ipsum ", "lorem, ipsum, 1\n"])
+def test_a_long_cell_may_stand_anywhere(save, tmp_path, line, words):
+    cell = words * 20_000 + "end"
+    path = save(text(with_cell(line, "id", f'"{cell}"' if "," in words else cell)))
+    assert_clean(moments(path))
+    model = gda.LDA().fit(TABLE.select(FEATURES), TABLE["species"])
+    gda.io.predict(model, path, tmp_path / "out.parquet", keep="id")
+    assert read(tmp_path / "out.parquet")["id"][line - 2].as_py() == cell
+
+
+def test_a_kept_feature_stays_as_it_was_written(save, tmp_path):
+    path, out = save("x,y\n1.50,a\n2e0,a\n7,b\n+8,b\n"), tmp_path / "out.parquet"
+    gda.io.predict(gda.io.fit(gda.LDA(), path, "y"), path, out, keep="x")
+    assert read(out).to_pydict() == {"x": ["1.50", "2e0", "7", "+8"], "prediction": list("aabb")}
 
 
 def test_numbers_as_column_names(save):

@@ -3,6 +3,7 @@
 import csv
 import io
 import random
+import re
 from decimal import Decimal
 
 import numpy as np
@@ -13,12 +14,9 @@ import gda
 import gda.io
 from conftest import LONG
 from file_samples import FEATURES, SUFFIXES, arrays, assert_same_moments, sample, write
-from gda import _core
 from gda.io import CsvOptions
-from gda.io.csv import blocks
-from gda.io.csv.layout import Layout
-from gda.io.csv.parser import BlockParser
-from gda.io.tables import Selection
+from gda.io.csv import CsvTable, blocks
+from gda.io.tables import Readers, Selection
 
 EFFORT = 100 if LONG else 1
 TABLE = sample(60)
@@ -99,16 +97,22 @@ def test_a_file_cut_short_never_gives_fewer_rows(tmp_path, suffix):
             gda.io.accumulate(gda.Moments(), path, "species", FEATURES)
 
 
-def parser(names, delimiter=",", mark="."):
-    selection = Selection([0], None, list(range(1, len(names))))
-    return BlockParser("t", Layout(delimiter, names, 0, []), selection, CsvOptions(decimal=mark))
+def read_back(path, **options):
+    """The first column as numbers and the others as text: a model would round them."""
+    table = CsvTable(path, None, ["x"], CsvOptions(**options))
+    selection = Selection([0], None, list(range(1, len(table.columns))))
+    return [
+        [x, *texts]
+        for stretch in table.read(selection, Readers(1, False))
+        for batch in stretch.batches
+        for x, *texts in zip(
+            batch.features[:, 0], *(column.to_pylist() for column in batch.others), strict=True
+        )
+    ]
 
 
-def block_of(data):
-    return blocks.Block(np.frombuffer(data, np.uint8), 1, len(data.splitlines()), False)
-
-
-def test_the_core_reads_every_number_as_python_does():
+@pytest.mark.parametrize("padding", ["", "\xa0"], ids=["regular", "irregular"])
+def test_every_number_is_read_as_python_reads_it(tmp_path, padding):
     rng = np.random.default_rng(0)
     n = 4000 * EFFORT
     anywhere = rng.integers(0, 0x7FF0 << 48, n).view(np.float64)
@@ -120,33 +124,62 @@ def test_the_core_reads_every_number_as_python_does():
         middle = (Decimal(value) + Decimal(float(np.nextafter(value, 0)))) / 2
         texts += [repr(value), f"{value:.18e}", f"{middle:.18e}", f"{middle:.25E}"]
     texts += [f"{value:.{i % 23}f}" for i, value in enumerate(rng.normal(size=n) * 1000)]
-    numbers, _ = parser(["x"]).parse_quickly(block_of("\n".join([*texts, ""]).encode()))
+    path = tmp_path / "numbers.csv"
+    path.write_bytes(f"{padding}\n".join(["x", *texts]).encode())
+    numbers = np.ravel(read_back(path))
     expected = np.array([float(text) for text in texts])
-    np.testing.assert_array_equal(numbers[0].view(np.int64), expected.view(np.int64))
+    np.testing.assert_array_equal(numbers.view(np.int64), expected.view(np.int64))
 
 
 PIECES = ["1", "25", "-", "+", ".", ",", ";", "\t", " ", '"', '""', "e", "NA", "true", "é", "\xa0"]
-PIECES += ["\n", "\r", "\r\n", "\0", "123456789", "x", "inf", "/", ":"]
+PIECES += ["\n", "\r", "\r\n", "\0", "123456789", "x", "inf", "/", ":", "nan(1)", "0x", "_", "\x7f"]
+
+
+def by_the_csv_module(body, delimiter, mark):
+    """What `read_back` should give, or a ValueError."""
+    words = {"": np.nan, "NA": np.nan, ".": np.nan, "true": 1.0}
+    rows = []
+    for row in csv.reader(
+        io.StringIO(body, newline=""), delimiter=delimiter, skipinitialspace=True
+    ):
+        cells = [cell.strip(" \t\0\xa0") for cell in row]
+        if not any(cells):
+            continue
+        x = cells[0]
+        is_odd = x not in words and not re.fullmatch(f"[-+0-9einf{mark}]+", x)
+        if len(cells) < 3 or any(cells[3:]) or is_odd:
+            raise ValueError(row)
+        rows.append([words[x] if x in words else float(x.replace(",", ".")), *cells[1:3]])
+    return rows
 
 
 @pytest.mark.parametrize(("delimiter", "mark"), [(",", "."), (",", ","), (";", ","), ("\t", ".")])
-def test_the_core_agrees_with_the_careful_reader(delimiter, mark):
-    rng = random.Random(delimiter + mark)
-    reader, n_accepted = parser(["x", "a", "b"], delimiter, mark), 0
+def test_odd_rows_are_read_as_by_the_csv_module_or_refused(tmp_path, delimiter, mark):
+    rng, path, n_accepted = random.Random(delimiter + mark), tmp_path / "odd.csv", 0
+    start = "".join(delimiter.join(row) + "\n" for row in ["xab", *["1ab"] * 12])
 
     def cell(usual):
         odd = "".join(rng.choices(PIECES, k=rng.randrange(4)))
         return rng.choice([usual, usual, usual + odd, odd, f'"{usual}"', f' "{odd}" '])
 
-    for _ in range(3000 * EFFORT):
+    for _ in range(1000 * EFFORT):
         rows = (delimiter.join(map(cell, [f"1{mark}5", "a", "b"])) + "\n" for _ in range(2))
-        data = "".join(rows).encode()
-        end, n_lines = _core.csv_whole_rows(data, ord(delimiter))
-        assert n_lines == len(data[:end].splitlines())
-        if end and (quick := reader.parse_quickly(block_of(data[:end]))):
-            careful = reader.parse_carefully(block_of(data[:end]))
-            np.testing.assert_array_equal(quick.numbers, careful.numbers)
-            assert quick.texts == careful.texts
+        content = start + "".join(rows)
+        path.write_bytes(content.encode())
+        try:
+            expected = by_the_csv_module(content.partition("\n")[2], delimiter, mark)
+        except ValueError:
+            expected = None
+        try:
+            found = read_back(path, delimiter=delimiter, decimal=mark)
+        except ValueError as error:
+            found = str(error)
+        if isinstance(found, str):
+            assert re.search(r"odd\.csv, line \d", found)
+            # The csv module lets text follow a closing quote, and a quote stay open.
+            assert expected is None or "a quoted value is not closed" in found, content
+        else:
+            np.testing.assert_equal(found, expected, err_msg=repr(content))
             n_accepted += 1
     assert n_accepted > 100
 

@@ -154,7 +154,8 @@ class Features:
             raise ValueError(
                 Message(
                     f"{table.name}: {count} features are needed, but {len(positions)} columns are "
-                    f"on offer ({listing([table.columns[i] for i in positions])}); choose them with ",
+                    f"on offer ({listing([table.columns[i] for i in positions])}); choose them "
+                    "with ",
                     COLUMN_OPTIONS,
                 )
             )

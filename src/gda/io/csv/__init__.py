@@ -1,10 +1,9 @@
-"""CSV as people save it.
+"""CSV as people save it, read by pyarrow.
 
-`layout` finds the separator and the header. `blocks` cuts the rest at the ends of rows, so that
-threads can parse it. `parser` gives each block to the core, which reads well-formed rows of
-numbers. A block that the core refuses goes through Python's `csv` module and `cells`, which are the
-definition of what a file means: they read it or name the line, column and value at fault. Nothing
-is skipped or retyped to fit.
+`header` finds the separator and the names in the first lines. `blocks` cuts the rest at the ends
+of rows, so that threads can share it, and `parser` gives each block to pyarrow. `syntax` knows
+where rows end and which line each is on, which pyarrow does not tell; `cells` says what counts as
+a number. Nothing is skipped or retyped to fit.
 """
 
 from gda.io.csv.options import CsvOptions

@@ -1,13 +1,16 @@
 """What the text of a cell means."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from gda.errors import Message, Option
 from gda.io.csv.options import CsvOptions
-from gda.io.tables import quote
+from gda.io.tables import COLUMN_OPTIONS, quote
 
 #: What is trimmed from around a value.
 PADDING = " \t\0\N{NO-BREAK SPACE}"
@@ -18,13 +21,9 @@ _MISSING_LABELS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "nu
 # These make sense as the name of a class, but not as a number.
 _MISSING_NUMBERS = (*_MISSING_LABELS, "na", "Null", "None", "none", "missing", "#NA", ".")
 
-_NUMBER = r"[+-]?(?:(?:[0-9]++[{0}]?[0-9]*|[{0}][0-9]+)(?:e[+-]?[0-9]+)?|inf|infinity|nan)"
-_IS_NUMBER = {
-    mark: re.compile(_NUMBER.format(mark), re.IGNORECASE | re.ASCII).fullmatch
-    for mark in (".", ",", ".,")
-}
-_MAY_BE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}").fullmatch
-_IS_GROUPED = re.compile(r"[+-]?[0-9]{1,3}(?:[.,'\s][0-9]{3})+(?:[.,][0-9]*)?").fullmatch
+_NUMBER = r"(?i)^[+-]?(?:(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:e[+-]?[0-9]+)?|inf|infinity|nan)$"
+_MAY_BE_THOUSANDS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+_GROUPED = r"[+-]?[0-9]{1,3}(?:[.,'\s][0-9]{3})+(?:[.,][0-9]*)?"
 
 
 def missing_labels(options: CsvOptions) -> Sequence[str]:
@@ -39,47 +38,54 @@ def number_words(options: CsvOptions) -> dict[str, float]:
 
 
 def is_number(cell: str) -> bool:
-    return _IS_NUMBER[".,"](cell) is not None
+    return re.fullmatch(_NUMBER, cell, re.ASCII) is not None
 
 
-def shown_decimal_mark(cells: Iterable[str]) -> str | None:
+def decimal_mark(cells: pa.Array, words: dict[str, float], delimiter: str) -> str | None:
     """The mark of the first number that can be read in only one way: 1,5 but not 1,500."""
-    for cell in cells:
-        mark = "." if "." in cell else "," if "," in cell else None
-        if mark and is_number(cell) and not _MAY_BE_THOUSANDS(cell):
-            return mark
-    return None
+    marked = cells.filter(pc.match_substring_regex(cells, "[.,]")).to_pylist()
+    has_point = False
+    for cell in marked:
+        if is_number(cell) and cell not in words:
+            if not re.match(_MAY_BE_THOUSANDS, cell):
+                return "." if "." in cell else ","
+            has_point |= "." in cell
+    # Where a semicolon separates, 1.500 is as likely to be a thousand and a half.
+    return "." if has_point and delimiter != ";" else None
 
 
 def parse_numbers(
-    cells: Sequence[str], mark: str | None, words: dict[str, float], locate: Callable[[int], str]
+    cells: pa.Array, mark: str | None, words: dict[str, float], locate: Callable[[int], str]
 ) -> NDArray[np.float64]:
     """Read trimmed cells as float64. With no decimal `mark`, only whole numbers will do."""
-    is_plain = _IS_NUMBER[mark or "."]
-    values: list[float] = []
-    for row, cell in enumerate(cells):
-        if cell in words:
-            values.append(words[cell])
-        elif is_plain(cell) and (mark or "." not in cell):
-            values.append(float(cell.replace(",", ".")))
-        else:
-            raise ValueError(f"{locate(row)}: {quote(cell)} {_why_not_a_number(cell, mark)}")
-    return np.array(values, np.float64)
+    word = pc.index_in(cells, pa.array(list(words)))
+    plain = pc.if_else(word.is_null(), cells, None)
+    is_sound = pc.match_substring_regex(plain, _NUMBER)
+    for other in {".", ","} - {mark}:
+        is_sound = pc.and_not(is_sound, pc.match_substring(plain, other))
+    if (first := pc.index(is_sound, False).as_py()) >= 0:
+        cell = cells[first].as_py()
+        raise ValueError(Message(f"{locate(first)}: {quote(cell)} ", _why_not_a_number(cell, mark)))
+    numbers = pc.replace_substring(plain, ",", ".").cast(pa.float64())
+    return np.asarray(pc.coalesce(numbers, pa.array(words.values()).take(word)))
 
 
 def _why_not_a_number(cell: str, mark: str | None) -> str:
-    if _MAY_BE_THOUSANDS(cell):
-        return (
-            "may have a decimal mark or a thousands separator; name the decimal mark with the "
-            "decimal option, or save the file without thousands separators"
+    if re.match(_MAY_BE_THOUSANDS, cell):
+        return Message(
+            "may have a decimal mark or a thousands separator; name the decimal mark with ",
+            Option("decimal"),
+            ", or save the file without thousands separators",
         )
     if is_number(cell):
         return f"does not use the decimal mark {mark!r} of the rest of the file"
-    if _IS_GROUPED(cell):
+    if re.fullmatch(_GROUPED, cell):
         return "has thousands separators; save the file without them"
     if re.search(r"\d", cell) and not re.search(r"[A-Za-z]", cell):
         return "is not a plain number such as -12.5; correct the cell or its number format"
-    return (
-        "is not a number; correct the cell, list it in the na_values option if it means "
-        "missing, or leave the column out with the features or exclude option"
+    return Message(
+        "is not a number; correct the cell, list it in ",
+        Option("na_values"),
+        " if it means missing, or leave the column out with ",
+        COLUMN_OPTIONS,
     )

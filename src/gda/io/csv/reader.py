@@ -1,6 +1,5 @@
 """The reader of CSV files."""
 
-import codecs
 import re
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
@@ -8,12 +7,14 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from gda.errors import Message
 from gda.io.arrow import open_binary
 from gda.io.csv import blocks
-from gda.io.csv.layout import find_layout
+from gda.io.csv.header import find_header
 from gda.io.csv.options import CsvOptions
 from gda.io.csv.parser import BlockParser
-from gda.io.tables import Readers, Selection, SourceTable, Stretch, decoding, quote
+from gda.io.csv.syntax import count_lines
+from gda.io.tables import COLUMN_OPTIONS, Readers, Selection, SourceTable, Stretch, decoding, quote
 
 
 class CsvTable(SourceTable):
@@ -25,36 +26,30 @@ class CsvTable(SourceTable):
         self.name = str(path)
         self.path, self.compression, self.options = path, compression, options
         with self._open() as (stream, _):
-            lines = self._first_lines(stream)
-        mark_size = len(codecs.BOM_UTF8) if lines and lines[0].startswith(codecs.BOM_UTF8) else 0
-        lines[:1] = [line[mark_size:] for line in lines[:1]]
-        self.layout = find_layout(lines, self.name, expected, options)
-        self.skipped_bytes = mark_size + sum(map(len, lines[: self.layout.skipped_lines]))
-        self.columns = self.layout.names
+            self.header = find_header(self._first_lines(stream), self.name, expected, options)
+        self.columns = self.header.names
         self.has_names = options.header is not False
 
     def remarks(self, features: list[int]) -> Iterator[str]:
         for position in features:
-            for cell in self.layout.sampled(position):
+            for cell in self.header.sampled(position):
                 if re.fullmatch(r"0[0-9]+", cell):
-                    yield (
+                    yield Message(
                         f"{self.name}: column {quote(self.columns[position])} is used as a feature "
-                        f"though it looks like an id ({quote(cell)}); choose the columns with the "
-                        "features or exclude option"
+                        f"though it looks like an id ({quote(cell)}); choose the columns with ",
+                        COLUMN_OPTIONS,
                     )
                     break
 
     def read(self, selection: Selection, readers: Readers) -> Generator[Stretch, None, None]:
-        parser = BlockParser(self.name, self.layout, selection, self.options)
+        parser = BlockParser(self.header, selection, self.options)
         with self._open() as (stream, share_read):
-            stream.read(self.skipped_bytes)
-            for block in blocks.split(
-                stream,
-                name=self.name,
-                first_line=self.layout.skipped_lines + 1,
-                delimiter=self.layout.delimiter,
-            ):
-                yield Stretch.of_one(parser.parse, block, share_read())
+            line = 1 + count_lines(stream.read(self.header.size))
+            for block in blocks.split(stream, self.header.syntax, line):
+                if parser.may_settle_mark(block):
+                    yield Stretch([parser.parse(block, share_read())])
+                else:
+                    yield Stretch.of_one(parser.parse, block, share_read())
 
     @contextmanager
     def _open(self) -> Iterator[tuple[pa.NativeFile, Callable[[], float]]]:
@@ -67,18 +62,18 @@ class CsvTable(SourceTable):
             text = pa.transcoding_input_stream(stream, encoding, "utf-8")
             yield text, lambda: file.tell() / size
 
-    def _first_lines(self, stream: pa.NativeFile) -> list[bytes]:
-        """Read enough whole lines to show the layout."""
+    def _first_lines(self, stream: pa.NativeFile) -> bytes:
+        """Read enough whole lines to show the header."""
         head: bytes = stream.read(1 << 16)
-        while True:
-            more = stream.read(max(len(head), 1))
+        while more := stream.read(max(len(head), 1)):
             head += more
-            lines = head.splitlines(keepends=True)
-            if not more:
+            lines = head[: max(head.rfind(b"\n"), head.rfind(b"\r", 0, -1)) + 1]
+            # After an odd number of quotes, the last lines may all be inside one cell.
+            is_enough = count_lines(lines) > 50 and lines.count(b'"') % 2 == 0
+            if is_enough or (lines and len(head) > blocks.LONGEST_ROW):
                 return lines
-            if len(lines) > 50 or (len(head) > blocks.LONGEST_ROW and len(lines) > 1):
-                return lines[:-1]
             if len(head) > blocks.LONGEST_ROW:
                 raise ValueError(
                     f"{self.name}, line 1: the row is longer than {blocks.LONGEST_ROW >> 20} MB"
                 )
+        return head + b"\n"
