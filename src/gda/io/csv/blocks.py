@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from gda.io.csv.syntax import Syntax, count_lines
+from gda.io.csv.header import Header
+from gda.io.csv.syntax import count_lines
 
 BLOCK_BYTES = 4 << 20
 #: Bytes. Without a limit, one unclosed quote would draw the whole file into memory.
@@ -18,16 +19,21 @@ class Block(NamedTuple):
     is_last: bool
 
 
-def split(stream: pa.NativeFile, syntax: Syntax, line: int) -> Iterator[Block]:
-    """Yield all the rows that are left in `stream`, the first of which is on `line`."""
-    ahead = stream.read_buffer(BLOCK_BYTES)
-    rest = bytearray()
+def split(stream: pa.NativeFile, header: Header) -> Iterator[Block]:
+    """Yield the rows below the header, from a stream that stands at the start of the file."""
+    syntax, line = header.syntax, 1 + count_lines(stream.read(header.size))
+    # pyarrow spends as long on starting a column as on dozens of its cells.
+    size = BLOCK_BYTES * min(1 + len(header.names) // 4000, 4)
+    rest, ahead = bytearray(), b""
     while True:
         # A long row doubles the block, so that it is scanned only a few times.
-        size = max(BLOCK_BYTES, len(rest))
-        text, ahead = rest + ahead, stream.read_buffer(size)
+        start = len(rest) + len(ahead)
+        text = bytearray(start + max(size, len(rest)))
+        text[:start] = rest + ahead
+        del text[start + stream.readinto(memoryview(text)[start:]) :]
         # A short tail joins the block before it: closing rows are judged by those above them.
-        if at_end := len(ahead) < size:
+        ahead = stream.read(size // 16)
+        if at_end := len(ahead) < size // 16:
             text += ahead
             text += b"" if text.endswith(b"\n") else b"\n"
         # A final CR may be the first half of a CRLF.

@@ -64,7 +64,7 @@ class BlockParser:
 
     def _read_regular(self, text: bytearray) -> _Columns | None:
         """Let pyarrow convert the numbers as it reads. Give None on any doubt of the result."""
-        if (b'"' in text and b' "' in text) or (self.mark is None and _NO_MARK.encode() in text):
+        if self.mark is None and _NO_MARK.encode() in text:
             return None
         spare = list(range(len(self.names), self.n_cells))
         as_text = dict.fromkeys(self.textual + spare, pa.string())
@@ -102,23 +102,21 @@ class BlockParser:
         # Row by row, so that the first fault is the one reported.
         order = np.arange(len(table) * len(self.numeric)).reshape(-1, len(table)).T
         numeric = pa.concat_arrays(self._trimmed(table, self.numeric)).take(order.ravel())
-        if not self.mark and (
-            mark := cells.decimal_mark(numeric, self.words, self.syntax.delimiter)
-        ):
+        if mark := self.mark or cells.decimal_mark(numeric, self.words, self.syntax.delimiter):
             self.mark = mark
 
         def locate(index: int) -> str:
             row, column = divmod(index, len(self.numeric))
             return f"{self._place(block, row)}, column {quote(self.names[self.numeric[column]])}"
 
-        numbers = cells.parse_numbers(numeric, self.mark, self.words, locate)
+        numbers = cells.parse_numbers(numeric, mark, self.words, locate)
         return numbers.reshape(order.shape), self._trimmed(table, self.textual)
 
     def _read(
         self, text: bytes | bytearray, n_cells: int, types: dict[int, pa.DataType]
     ) -> pa.RecordBatch:
         table = pyarrow.csv.read_csv(
-            pa.py_buffer(text),
+            pa.py_buffer(self.syntax.without_spaces_before_quotes(text)),
             pyarrow.csv.ReadOptions(
                 column_names=numbered(n_cells), use_threads=False, block_size=len(text) + 1
             ),
@@ -162,7 +160,7 @@ class BlockParser:
             lines.append(used[0] + b"\n")
         if not block.is_last:
             self._remark_on(gap)
-        return syntax.without_spaces_before_quotes(b"".join(lines))
+        return b"".join(lines)
 
     def _remark_on(self, gap: Row | None) -> None:
         """Bare separators amid the data may be a gap in a sheet, or a row of missing values."""

@@ -44,8 +44,7 @@ class CsvTable(SourceTable):
     def read(self, selection: Selection, readers: Readers) -> Generator[Stretch, None, None]:
         parser = BlockParser(self.header, selection, self.options)
         with self._open() as (stream, share_read):
-            line = 1 + count_lines(stream.read(self.header.size))
-            for block in blocks.split(stream, self.header.syntax, line):
+            for block in blocks.split(stream, self.header):
                 if parser.may_settle_mark(block):
                     yield Stretch([parser.parse(block, share_read())])
                 else:

@@ -9,7 +9,8 @@ import numpy as np
 from gda.errors import Message, Option
 from gda.io.csv.cells import PADDING
 
-_IN_QUOTES = r'[^"]*+(?:""[^"]*+)*+'
+# Repeated groups are atomic, as possessive ones alone match wrongly in early Python 3.11.
+_IN_QUOTES = r'[^"]*+(?>""[^"]*+)*+'
 _LINE_END = r"(?:\r\n?|\n)"
 
 
@@ -31,12 +32,12 @@ class Syntax:
         stop, bare = rf"[{sep}\r\n]", rf"[^{sep}\r\n]*+"
         sound = rf' *+(?:"{_IN_QUOTES}" *+|(?!"){bare})'
         # Titles follow no rules, so a row is found whatever its quotes are like.
-        cell = rf' *+(?:"{_IN_QUOTES}")?+{bare}'
+        cell = rf' *+(?>"{_IN_QUOTES}"|){bare}'
         self._sound_cells = _compile(rf'(?>[^"]*{stop}|{sound}{stop})*+')
         self._sound_rows = _compile(rf"(?>{sound}(?>{sep}{sound})*+{_LINE_END})*+")
         self._row = _compile(rf"{cell}(?>{sep}{cell})*+{_LINE_END}")
-        self._cell = _compile(rf' *+(?:"({_IN_QUOTES})")?+({bare})(?:{sep}|{_LINE_END})')
-        self._quoted = _compile(rf'(?<![^{sep}\r\n]) *+("{_IN_QUOTES}")')
+        self._cell = _compile(rf' *+(?>"({_IN_QUOTES})"|)({bare})(?:{sep}|{_LINE_END})')
+        self._quoted = _compile(rf'({stop}) *+("{_IN_QUOTES}")')
         self._cell_pattern, self._blanks = cell, f'{delimiter}{PADDING}"\r\n'.encode()
 
     def whole_rows(self, text: bytearray, end: int) -> int:
@@ -73,9 +74,11 @@ class Syntax:
         cell = self._cell_pattern
         return _compile(rf"{cell}(?>{re.escape(self.delimiter)}{cell}){{{count - 1}}}")
 
-    def without_spaces_before_quotes(self, text: bytes) -> bytes:
+    def without_spaces_before_quotes(self, text: bytes | bytearray) -> bytes | bytearray:
         """To pyarrow, a quote after a space is only text."""
-        return self._quoted.sub(lambda cell: cell[1], text) if b' "' in text else text
+        if b'"' not in text or b' "' not in text:  # One byte is much the quicker to look for.
+            return text
+        return b"".join(self._quoted.split(b"\n" + text))[1:]
 
     def place(self, row: Row) -> str:
         return f"{self.name}, line {row.line}"
