@@ -88,4 +88,3 @@ class Scorer:
     def score_array(
         self, rows: NDArray[Any], float32: Plan | None, n_threads: int
     ) -> NDArray[Any] | None: ...
-

@@ -43,8 +43,8 @@ class Features:
         self.schema = fixed if self.count else None
         #: The table whose remaining columns became the features, if nobody named them.
         self.first_table: str | None = None
-        if self.chosen and self.names:
-            self._follow_model(self.names)
+        if self.chosen:
+            self.chosen = fixed.stand_ins(self.chosen, fold)
 
     @property
     def expected(self) -> list[str]:
@@ -85,17 +85,6 @@ class Features:
                 f"{table.name}: {self.schema.n_features} features are needed, not {X.n_columns}"
             )
         return X._replace(n_columns=self.schema.n_features, names=self.schema.names)
-
-    def _follow_model(self, names: list[str]) -> None:
-        """Chosen columns stand in for the model's, in order; its own names keep their places."""
-        chosen, own = [fold(str(c)) for c in self.chosen], [fold(name) for name in names]
-        if sorted(chosen) == sorted(own):
-            self.chosen = list(names)
-        elif not set(own).isdisjoint(c for c, o in zip(chosen, own, strict=False) if c != o):
-            raise ValueError(
-                f"features must match the model's, in order: {listing(names)}; "
-                f"got {listing(self.chosen)}"
-            )
 
     def _excluded(self, table: SourceTable) -> set[int]:
         # A misspelt name is an error, but a column need not be in every file.
