@@ -80,7 +80,7 @@ def test_few_rows_get_advice_and_no_tests():
     assert "20 rows are few for 30 features" in str(lda.summary())
     assert f"Shrinkage: {lda.shrinkage_:.4g}" in str(lda.summary())
     assert lda.summary().wilks_lambda.p_value is None
-    assert "RDACV" in str(qda.summary())
+    assert "Class 0, 1 has few rows for 30 features" in str(qda.summary())
     assert qda.summary().box_m is None
 
 
