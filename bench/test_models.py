@@ -9,8 +9,11 @@ import pytest
 from scipy.linalg import solve_triangular
 from scipy.special import softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.impute import IterativeImputer
 from sklearn.model_selection import GridSearchCV, LeaveOneOut, cross_val_predict
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
 
 import gda
 from harness.agreement import same_numbers
@@ -78,6 +81,29 @@ def test_marginalize(race, kind, patterns, n):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+def test_fit_with_gaps(race, kind):
+    X, y = dataset(shape := Shape(20_000, 32, 5))
+    X = np.where(np.random.default_rng(0).random(X.shape) < 0.05, np.nan, X)
+    theirs = make_pipeline(IterativeImputer(), LinearDiscriminantAnalysis())
+    ours, peers = (
+        getattr(gda, kind)(missing="marginalize"),
+        {"scikit-learn": partial(theirs.fit, X, y)},
+    )
+    race("Missing values", f"{shape} {kind} fit", lambda: ours.fit(X, y), peers)
+
+
+@pytest.mark.parametrize("kind", KINDS[:2])
+@pytest.mark.parametrize("shape", [Shape(60, 40, 3), Shape(300, 200, 4), Shape(1000, 800, 5)])
+def test_automatic_fit(race, kind, shape):
+    X, y = dataset(shape)
+    ours = getattr(gda, kind)(shrinkage="auto")
+    theirs = {"LDA": LinearDiscriminantAnalysis, "QDA": QuadraticDiscriminantAnalysis}[kind]
+    solver = "lsqr" if kind == "LDA" else "eigen"
+    peers = {"scikit-learn": lambda: theirs(solver=solver, shrinkage="auto").fit(X, y)}
+    race("Few rows", f"{shape} {kind}", lambda: ours.fit(X, y), peers)
+
+
+@pytest.mark.parametrize("kind", KINDS)
 def test_leave_one_out(race, kind):
     X, y = dataset(shape := Shape(500, 16, 4))
     ours, priors = getattr(gda, kind)(ddof=0), np.full(shape.K, 1 / shape.K)
@@ -104,7 +130,7 @@ def test_rdacv(race, shape):
     """scikit-learn's QDA has no pooling, so its grid has as many amounts of shrinkage instead."""
     X, y = dataset(shape)
     ours = gda.RDACV()
-    amounts = np.linspace(0, 0.7, len(ours.poolings) * len(ours.shrinkages))
+    amounts = np.linspace(0, 0.7, len(ours.fit(X, y).cv_results_["params"]))
     search = partial(GridSearchCV, QuadraticDiscriminantAnalysis(solver="eigen"))
     peers = {
         "scikit-learn, one job": lambda: search({"shrinkage": amounts}).fit(X, y),

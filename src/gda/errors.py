@@ -20,7 +20,7 @@ class Option(NamedTuple):
     """An option that a message names, and perhaps the value to give it."""
 
     name: str
-    value: str | bool | None = None
+    value: str | float | None = None
 
     def __str__(self) -> str:
         if self.value is None:

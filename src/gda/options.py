@@ -15,7 +15,9 @@ from gda.gaussians import BY_KIND, Covariances
 from gda.moments import Moments
 
 #: The options that every structure of covariances takes.
-COMMON = ("priors", "ddof", "cost", "missing", "half_life", "n_threads")
+COMMON = ("priors", "ddof", "cost", "missing", "nodata", "half_life", "n_threads")
+#: The rules that choose an amount of shrinkage.
+SHRINKAGE_RULES = ("auto", "oas", "ledoit-wolf")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,7 @@ class Options:
     pooling: float = 0.0
     n_components: int | None = None
     rank: int | None = None
+    nodata: float | None = None
 
     def __post_init__(self) -> None:
         checks.check_choice("kind", self.kind, tuple(BY_KIND))
@@ -51,9 +54,19 @@ class Options:
         """Of the estimator."""
         return BY_KIND[self.kind].estimator
 
+    @property
+    def settings(self) -> tuple[Any, ...]:
+        """Those of its moments."""
+        return self.half_life, self.missing, self.n_threads, self.nodata
+
+    @property
+    def needs_rows(self) -> bool:
+        """Whether the moments alone cannot serve them."""
+        return self.shrinkage == "ledoit-wolf"
+
     def new_moments(self) -> Moments:
         """The least moments that serve these options."""
-        return Moments.of(BY_KIND[self.kind], self.half_life, self.missing, self.n_threads)
+        return Moments.of(BY_KIND[self.kind], *self.settings)
 
     def check_moments(self, moments: Moments) -> None:
         if not isinstance(moments, Moments):
@@ -106,16 +119,29 @@ class Options:
         state = {field.name: getattr(self, field.name) for field in fields(self)}
         if isinstance(self.priors, dict):  # JSON's keys are only strings
             state["priors"] = list(self.priors.items())
+        if self.nodata is not None:  # and its numbers only finite
+            state["nodata"] = (
+                np.float64(self.nodata) if np.isfinite(self.nodata) else np.array(self.nodata)
+            )
         return state
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "Options":
-        priors = state["priors"]
+    def from_state(cls, state: dict[str, Any], version: int) -> "Options":
+        priors, state = state["priors"], migrated(state, version)
+        if state.get("nodata") is not None:
+            state = state | {"nodata": float(state["nodata"])}
         options = cls(**{**state, "priors": dict(priors) if isinstance(priors, list) else priors})
         for name in ("n_components", "rank"):
             if state[name] is not None and name not in options.structure.options:
                 raise ValueError(f"{options.name} has no {name}")
         return options
+
+
+def migrated(options: dict[str, Any], version: int) -> dict[str, Any]:
+    """Saved options, under the names that mean the same today."""
+    if version == 1 and isinstance(rule := options.get("shrinkage"), str) and rule == "auto":
+        return options | {"shrinkage": "oas"}
+    return options
 
 
 def _checked_priors(priors: Any) -> Any:
@@ -135,8 +161,8 @@ def _checked_priors(priors: Any) -> Any:
 
 
 def _check_shrinkage(shrinkage: Any) -> None:
-    if not (isinstance(shrinkage, str) and shrinkage in ("auto", "ledoit-wolf")):
-        checks.check_fraction("shrinkage", shrinkage, "None, 'auto', 'ledoit-wolf' or ")
+    if not (isinstance(shrinkage, str) and shrinkage in SHRINKAGE_RULES):
+        checks.check_fraction("shrinkage", shrinkage, "None, 'auto', 'oas', 'ledoit-wolf' or ")
 
 
 def _checked_target(target: Any) -> Any:
@@ -152,6 +178,7 @@ def _checked_target(target: Any) -> Any:
 _CHECKS: dict[str, Callable[[Any], Any]] = {
     "missing": checks.check_missing,
     "half_life": checks.check_half_life,
+    "nodata": checks.check_nodata,
     "pooling": partial(checks.check_fraction, "pooling"),
     "n_threads": check_threads,
     "ddof": partial(checks.check_not_negative, "ddof"),

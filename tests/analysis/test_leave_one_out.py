@@ -10,6 +10,8 @@ from sklearn.datasets import load_iris
 import gda
 from reference import Reference, make_data
 
+pytestmark = pytest.mark.filterwarnings("ignore::gda.SingularCovarianceWarning")
+
 TARGET = np.diag([1.0, 2, 3, 4]) + 0.5
 
 
@@ -30,7 +32,7 @@ def assert_equals_refits(clf, X, y, weights=None, tolerance=1e-9):
 @pytest.mark.parametrize("ddof", [0, 1])
 def test_against_the_reference(estimator, ddof):
     X, y = make_data(50, 4, 3)
-    clf = estimator(ddof=ddof).fit(X, y)
+    clf = estimator(ddof=ddof, shrinkage=0).fit(X, y)
     for i, found in enumerate(clf.loo_predict_proba(X, y)):
         rest = np.delete(X, i, 0), np.delete(y, i)
         without = Reference(estimator.__name__, *rest, ddof=ddof, priors=clf.priors_)
@@ -53,6 +55,8 @@ def test_iris_errors():
         ("LDA", {"shrinkage": 0.3, "shrinkage_target": "identity"}),
         ("LDA", {"shrinkage": 1.0, "shrinkage_target": TARGET}),
         ("QDA", {}),
+        ("QDA", {"shrinkage": 0}),
+        ("NaiveBayes", {"shrinkage": 0}),
         ("QDA", {"pooling": 0.4}),
         ("QDA", {"shrinkage": 0.2, "shrinkage_target": TARGET}),
         ("QDA", {"pooling": 0.4, "shrinkage": 0.2, "shrinkage_target": "identity"}),
@@ -95,10 +99,12 @@ def test_far_apart_classes_and_offsets(estimator):
     assert_equals_refits(estimator(), X + 1e6 * (y[:, None] > 1), y, tolerance=1e-7)
 
 
-def test_incomplete_rows_were_never_in_the_fit(estimator):
+def test_incomplete_rows():
     X, y = make_data(45, 3, 3)
     X[::7, 1] = np.nan
-    assert_equals_refits(estimator(missing="marginalize"), X, y)
+    assert_equals_refits(gda.NaiveBayes(missing="marginalize"), X, y)
+    with pytest.raises(ValueError, match="other rows' missing values"):
+        gda.LDA(missing="marginalize").fit(X, y).loo_predict_proba(X, y)
 
 
 def test_any_order_chunking_container_and_precision(estimator):
@@ -125,13 +131,30 @@ def test_other_rows_are_refused(estimator):
 
 @pytest.mark.parametrize(
     "options",
-    [{"shrinkage": "auto"}, {"shrinkage": 0.1}, {"rank": 1}, {"half_life": 50}],
+    [{"shrinkage": "auto"}, {"shrinkage": "oas"}, {"shrinkage": 0.1}, {"rank": 1}],
     ids=str,
 )
 def test_options_with_no_closed_form(options):
+    assert_equals_refits(gda.LDA(**options), *make_data(60, 3, 3))
+
+
+@pytest.mark.parametrize("n", range(10, 48, 3))
+def test_wherever_a_row_less_changes_the_estimate(estimator, n):
+    assert_equals_refits(estimator(), *make_data(n, 4, 2))
+
+
+@pytest.mark.parametrize(
+    ("clf", "cause"),
+    [
+        (gda.LDA(half_life=50), "half_life"),
+        (gda.LDA(shrinkage="ledoit-wolf"), "ledoit-wolf"),
+        (gda.RDACV(), "held-out rows"),
+    ],
+)
+def test_fits_that_moments_cannot_repeat(clf, cause):
     X, y = make_data(60, 3, 3)
-    with pytest.raises(ValueError, match=f"no exact closed form.*{next(iter(options))}"):
-        gda.LDA(**options).fit(X, y).loo_predict_proba(X, y)
+    with pytest.raises(ValueError, match=f"{cause}.*cross_val_predict"):
+        clf.fit(X, y).loo_predict_proba(X, y)
 
 
 @pytest.mark.parametrize("offset", [0, 1e10])
@@ -141,13 +164,13 @@ def test_a_row_that_alone_gives_a_column_its_spread(estimator, offset):
         np.arange(60), [7] if estimator is gda.LDA else [7, y.argmin()]
     )
     y[7] = 1
-    with pytest.raises(ValueError, match=r"without row \d+, a covariance is singular"):
-        estimator().fit(X, y).loo_predict_proba(X, y)
+    assert_equals_refits(estimator(), X, y, tolerance=1e-9 + 1e-13 * offset)
+    if estimator is not gda.LDA:
+        with pytest.raises(ValueError, match=r"without row \d+: The covariance is singular"):
+            estimator(shrinkage=0).fit(X, y).loo_predict_proba(X, y)
 
 
-@pytest.mark.filterwarnings("ignore::gda.SingularCovarianceWarning")
-def test_singular_data_is_refused(estimator):
+def test_singular_data(estimator):
     X, y = make_data(60, 3, 2)
     X[:, 0] = y
-    with pytest.raises(ValueError, match="no exact closed form"):
-        estimator().fit(X, y).loo_predict_proba(X, y)
+    assert_equals_refits(estimator(), X, y)

@@ -58,8 +58,14 @@ def test_columns_left_out_and_rows_skipped(estimator):
     frame = pd.DataFrame({"a": X[:, 0], "flat": 0.1, "b": X[:, 1], "twice": 2 * X[:, 0]})
     frame.loc[:2, "b"] = np.nan
     summary = estimator(missing="marginalize").fit(frame, y).summary()
+    assert (summary.n_rows, summary.n_skipped) == (100, 0)
+    if estimator is gda.NaiveBayes:
+        assert (summary.constant, summary.dependent) == (["flat"], [])
+        return
+    with pytest.warns(UserWarning, match="3 of 100 rows"):
+        summary = estimator(missing="marginalize").partial_fit(frame, y).summary()
     assert (summary.n_rows, summary.n_skipped, summary.constant) == (97, 3, ["flat"])
-    assert summary.dependent == ([] if estimator is gda.NaiveBayes else ["twice"])
+    assert summary.dependent == ["twice"]
     assert_allclose(summary.counts, np.bincount(y[3:]))
     assert "skipped: 3" in str(summary)
     assert "constant: 'flat'" in repr(summary)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp
-from scipy.stats import chi2
+from scipy.stats import chi2, f
 
 import gda
 from reference import Reference, make_data
@@ -19,7 +19,7 @@ TYPES += [np.int32, np.uint32, np.int64, np.uint64]
 
 
 def fit_both(estimator, X, y):
-    return estimator().fit(X, y), Reference(estimator.__name__, X, y)
+    return estimator(shrinkage=0).fit(X, y), Reference(estimator.__name__, X, y)
 
 
 def assert_scores_match(clf, reference, X):
@@ -40,7 +40,7 @@ def test_every_width(estimator):
 def test_long_rows_and_few_classes(p):
     for n_classes in (2, 4, 5, 6, 11, 24, 25):
         X, y = make_data(1200, p, n_classes, seed=p)
-        clf, reference = gda.LDA().fit(X, y), Reference("LDA", X, y)
+        clf, reference = fit_both(gda.LDA, X, y)
         for rows in (X[:203], X[-1:], X[-5:], X[:40][::-1], X[-301:].astype(np.float32)):
             assert_scores_match(clf, reference, rows)
 
@@ -96,14 +96,14 @@ def test_every_output(estimator, dtype, tolerance, n, p, n_classes):
     X = X[:n].astype(dtype)
     log_proba, likelihood = reference.predict_log_proba(X), reference.log_likelihood(X)
     distances, best_first = reference.mahalanobis(X), np.argsort(-log_proba, axis=1)[:, :2]
-    decision = clf.decision_function(X)
+    decision, best = clf.decision_function(X), best_first[:, 0]
     labels, top = clf.predict_top_k(X, 2)
     pairs = [
         (clf.predict_log_proba(X), log_proba),
         (clf.mahalanobis(X), distances),
         (clf.log_likelihood(X), likelihood),
         (clf.score_samples(X), logsumexp(likelihood, b=reference.priors, axis=1)),
-        (clf.typicality(X), chi2.sf(distances[np.arange(n), best_first[:, 0]], p)),
+        (clf.typicality(X), reference.typicality(distances[np.arange(n), best], best, p)),
         (top, np.exp(np.take_along_axis(log_proba, best_first, axis=1))),
         (decision, log_proba[:, 1] - log_proba[:, 0])
         if n_classes == 2
@@ -165,10 +165,28 @@ def test_typicality_over_the_whole_range_of_distances(degrees):
     assert_allclose(model.typicality(X), chi2.sf(X[:, 0] ** 2, degrees), rtol=1e-10, atol=1e-300)
 
 
+@pytest.mark.parametrize(("n", "p"), [(3, 1), (5, 3), (9, 2), (40, 37), (400, 30), (20_000, 5)])
+def test_typicality_of_a_fit_over_the_whole_range_of_distances(n, p):
+    X, y = make_data(n, p, 2)
+    clf, reference = fit_both(gda.LDA, X, y)
+    rows = reference.means[0] + np.geomspace(1e-3, 1e3, 60)[:, None] * (
+        X[0] - reference.means[y[0]]
+    )
+    best, spare = reference.predict(rows), n - 1 - p
+    distances = reference.mahalanobis(rows)[range(60), best] / (1 + 1 / reference.counts[best])
+    tail = f(p, spare, scale=(n - 2) * p / spare)
+    assert_allclose(clf.typicality(rows), tail.sf(distances), rtol=1e-8, atol=1e-300)
+    is_held = tail.sf(distances) > 1e-290
+    assert_allclose(
+        clf.typicality(rows, log=True)[is_held], tail.logsf(distances)[is_held], 1e-8, 1e-12
+    )
+    assert (np.diff(clf.typicality(rows, log=True)[-5:]) < 0).all()
+
+
 @pytest.mark.parametrize("p", [1, 3, 4, 7, 8, 9, 23, 24, 25, 49, 130])
 def test_whiteners_are_the_inverse_cholesky_factors(p):
     X, y = make_data(9 * p + 30, p, 3)
-    model = gda.QDA(n_threads=3).fit(X, y).model_
+    model = gda.QDA(shrinkage=0, n_threads=3).fit(X, y).model_
     whiteners, log_determinants, *_ = model.gaussians.covariances.factors
     expected = np.linalg.inv(np.linalg.cholesky(model.covariance))
     assert_allclose(whiteners, expected, rtol=0, atol=1e-12)
@@ -179,7 +197,7 @@ def test_whiteners_are_the_inverse_cholesky_factors(p):
 def test_naive_bayes_on_very_long_rows(order):
     rng = np.random.default_rng(0)
     X, y = np.array(rng.normal(size=(60, 70_001)), order=order), np.arange(60) % 2
-    clf = gda.NaiveBayes().fit(X, y)
+    clf = gda.NaiveBayes(shrinkage=0).fit(X, y)
     variances = np.array([X[y == k].var(axis=0, ddof=1) for k in (0, 1)])
     assert_allclose(clf.covariance_, variances, rtol=1e-12)
     expected = np.transpose([np.square(X - clf.means_[k]) @ (1 / variances[k]) for k in (0, 1)])

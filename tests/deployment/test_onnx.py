@@ -222,7 +222,7 @@ def test_a_tie_goes_to_the_first_class(covariance, cost):
 
 @pytest.mark.parametrize("distance", [0, 1e5])
 def test_no_rows(estimator, dtype, distance):
-    X, y = make_data(30, 2, 3)
+    X, y = make_data(60, 2, 3)
     model = estimator().fit(X + distance * y[:, None], y.astype(str))
     labels, probabilities = run(model, X[:0], dtype)
     assert (labels.shape, probabilities.shape) == ((0,), (0, 3))
@@ -231,8 +231,8 @@ def test_no_rows(estimator, dtype, distance):
 @pytest.mark.parametrize("column", [0, 2], ids=["used", "dropped"])
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
 def test_a_bad_value_never_becomes_a_label(estimator, dtype, value, column):
-    X, y = make_data(30, 2, 3)
-    X = np.c_[X, np.ones(30)]
+    X, y = make_data(60, 2, 3)
+    X = np.c_[X, np.ones(60)]
     model = estimator().fit(X, y)
     X[7, column] = value
     with pytest.raises(Exception, match="X_must_not_contain_NaN_or_infinity"):
@@ -254,7 +254,7 @@ def test_naive_bayes_marginalises(dtype):
 
 @pytest.mark.parametrize("kind", [gda.LDA, gda.QDA])
 def test_other_marginalising_models_are_refused_with_a_way_out(kind):
-    X, y = make_data(30, 2, 3)
+    X, y = make_data(60, 2, 3)
     model = kind(missing="marginalize").fit(X, y).model_
     with pytest.raises(ValueError, match=r"with_options\(missing='error'\)"):
         gda.onnx.convert(model)
@@ -268,7 +268,7 @@ def test_a_model_beyond_the_size_of_a_file_is_refused(monkeypatch):
 
 
 def test_bad_arguments():
-    X, y = make_data(30, 2, 3)
+    X, y = make_data(60, 2, 3)
     with pytest.raises(NotFittedError):
         gda.onnx.convert(gda.LDA())
     for stranger in (gda.Moments(), "model.gda", LinearDiscriminantAnalysis().fit(X, y)):

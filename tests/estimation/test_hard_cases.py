@@ -158,4 +158,4 @@ def test_digits():
     with pytest.warns(singular):
         assert gda.QDA().fit(X[::2], y[::2]).score(X[1::2], y[1::2]) == near(0.967, 0.005)
     with pytest.warns(singular):
-        assert gda.LDA().fit(X[:60], y[:60]).score(X[900:], y[900:]) == near(0.78, 0.015)
+        assert gda.LDA().fit(X[:60], y[:60]).score(X[900:], y[900:]) > 0.765

@@ -40,7 +40,7 @@ def chunks(rng, n):
 def test_any_chunks_in_any_order(cls, seed, by_class):
     rng, X, y = problem(seed)
     order = np.argsort(-y) if by_class else rng.permutation(len(y))
-    clf = cls()
+    clf = cls(shrinkage=0)
     for rows in chunks(rng, len(y)):
         clf.partial_fit(X[order[rows]], y[order[rows]])
     expected = Reference(cls.__name__, X, y).predict_proba(X)
@@ -57,7 +57,9 @@ def test_any_merge_tree(cls, seed, least):
     while len(parts) > 1:
         parts.append(parts.pop(rng.integers(len(parts))) + parts.pop(rng.integers(len(parts))))
     expected = Reference(cls.__name__, X, y, weights).predict_proba(X)
-    assert_allclose(cls().fit_moments(parts[0]).predict_proba(X), expected, rtol=0, atol=1e-10)
+    assert_allclose(
+        cls(shrinkage=0).fit_moments(parts[0]).predict_proba(X), expected, rtol=0, atol=1e-10
+    )
 
 
 @given(classes, seeds)

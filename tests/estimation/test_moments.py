@@ -110,7 +110,24 @@ def test_a_small_chunk_copies_only_its_own_classes(half_life):
 
 
 def test_lda_never_holds_a_matrix_for_each_class():
-    rows, labels = make_data(1500, 128, 300)
+    rows, labels = make_data(3000, 128, 300)
     gda.LDA().fit(X, y)  # whose imports are not to be counted
     with peak_bytes(below=300 * 128 * 128 * 8 / 10):
         gda.LDA().fit(rows, labels)
+
+
+@pytest.mark.parametrize("scatter", ["class", "pooled", "diagonal"])
+def test_moments_from_arrays_fit_and_merge_like_gathered_ones(scatter):
+    rows, labels = make_data(300, 4, 3)
+    known = Reference("QDA", rows[:200], labels[:200])
+    sums = {
+        "class": known.scatter[::-1],
+        "pooled": known.scatter.sum(axis=0),
+        "diagonal": known.scatter.diagonal(axis1=1, axis2=2)[::-1],
+    }[scatter]
+    given = gda.Moments.from_arrays(known.counts[::-1], known.means[::-1], sums, [2, 1, 0])
+    whole = gda.Moments(scatter).update(rows, labels)
+    assert_allclose(given.update(rows[200:], labels[200:]).scatter, whole.scatter, atol=1e-10)
+    assert_allclose(given.means, whole.means, atol=1e-12)
+    with pytest.raises(ValueError, match="scatter must"):
+        gda.Moments.from_arrays(known.counts, known.means, -sums)

@@ -40,7 +40,7 @@ def test_pooling_then_shrinkage(target, amount, pooling):
     assert_array_equal(clf.shrinkage_, amount)
 
 
-@pytest.mark.parametrize("amount", ["auto", "ledoit-wolf"])
+@pytest.mark.parametrize("amount", ["auto", "oas", "ledoit-wolf"])
 def test_qda_pooled_fully_is_lda(amount):
     qda, lda = gda.QDA(pooling=1, shrinkage=amount).fit(X, y), gda.LDA(shrinkage=amount).fit(X, y)
     assert_allclose(qda.shrinkage_, lda.shrinkage_)
@@ -64,17 +64,17 @@ def test_ledoit_wolf_is_refused_without_the_rows():
         clf.fit_moments(gda.Moments().update(X, y))
 
 
-def test_ledoit_wolf_skips_incomplete_rows():
+def test_ledoit_wolf_takes_incomplete_rows():
     holed = np.where((np.arange(len(X)) < 50)[:, None] & (np.arange(6) == 2), np.nan, X)
     clf = gda.QDA(shrinkage="ledoit-wolf", missing="marginalize")
-    assert_allclose(clf.fit(holed, y).shrinkage_, clf.fit(X[50:], y[50:]).shrinkage_)
+    assert_allclose(clf.fit(holed, y).shrinkage_, clf.fit(X, y).shrinkage_, atol=0.05)
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"shrinkage": 1.5}, "shrinkage must be"),
-        ({"shrinkage": "oas"}, "shrinkage must be"),
+        ({"shrinkage": "lw"}, "shrinkage must be"),
         ({"shrinkage": True}, "shrinkage must be"),
         ({"pooling": np.nan}, "pooling must be"),
         ({"ddof": -1}, "ddof must be"),

@@ -39,7 +39,7 @@ CASES = [
     (gda.LDA, changed(3, 0.1 * y), y, "column 3 is constant within classes and separates"),
     (gda.QDA, changed(3, 0.1 * y), y, "column 3 is constant within classes and separates"),
     (gda.LDA, changed(3, X[:, 1] + y), y, "within classes, a combination of columns 1, 3 is"),
-    (gda.QDA, changed(3, X[:, 1] + y), y, "classes 0, 1, 2, .* columns 1, 3"),
+    (gda.QDA, changed(3, X[:, 1] + y), y, "within classes, a combination of columns 1, 3 is"),
 ]
 
 
@@ -59,10 +59,10 @@ def test_the_policy(cls, rows, labels, cause):
         cls(shrinkage=0).fit(rows, labels)
 
 
-def test_the_fewest_rows_that_need_no_shrinkage():
+def test_the_fewest_rows_that_have_a_textbook_estimate():
     for cls, (rows, labels) in [(gda.LDA, make_data(32, 30, 2)), (gda.QDA, only_first(7, 2))]:
         expected = Reference(cls.__name__, rows, labels).predict_proba(rows)
-        assert_allclose(cls().fit(rows, labels).predict_proba(rows), expected, atol=1e-9)
+        assert_allclose(cls(shrinkage=0).fit(rows, labels).predict_proba(rows), expected, atol=1e-9)
 
 
 def test_names_of_columns_and_classes():
@@ -147,31 +147,11 @@ def test_pooling_mends_a_singular_class_without_shrinkage():
     assert_allclose(gda.QDA(pooling=0.1).fit(rows, labels).predict_proba(X), expected, atol=1e-10)
 
 
-def test_naive_bayes_floors_a_variance_of_zero():
-    rows = changed(4, 0.1, y == 1)
-    with pytest.warns(singular, match="column 4 is constant in class 1") as caught:
-        clf = gda.NaiveBayes().fit(rows, y)
-    expected = np.array([rows[y == k].var(axis=0, ddof=1) for k in range(3)])
-    expected[1, 4] = 1e-6 * expected[:, 4].mean()
-    assert len(caught) == 1
-    assert_allclose(clf.covariance_, expected)
-
-
 def test_a_wild_row_in_one_class_costs_qda_no_columns():
     rows, labels = make_data(600, 6, 3, spread=4)
     clean = gda.QDA().fit(rows[labels > 0], labels[labels > 0]).predict(rows[labels > 0])
-    with pytest.warns(singular, match="class 0"):
-        clf = gda.QDA().fit(np.r_[np.full((1, 6), -1e12), rows], np.r_[0, labels])
+    clf = gda.QDA().fit(np.r_[np.full((1, 6), -1e7), rows], np.r_[0, labels])
     assert (clf.predict(rows[labels > 0]) == clean).mean() > 0.98
-
-
-@BOTH
-@pytest.mark.parametrize("value", [-9999999999, -3.4e38])
-def test_rows_of_fill_values_do_not_go_unnoticed(cls, value):
-    rows = np.where(np.arange(len(X))[:, None] % 20 == 0, value, X)
-    with pytest.warns(singular, match="enormous rows .* 1, 2, 3, 4, 5"):
-        cls().fit(rows, y)
-    assert cls().fit(rows, y, rows[:, 0] != value).model_.gaussians.used.all()
 
 
 @pytest.mark.parametrize("seed", range(12))

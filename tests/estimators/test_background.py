@@ -66,9 +66,8 @@ def test_redundant_columns_change_no_score():
     plain, wide = gda.Background().fit(X), gda.Background().fit(widened(X))
     (w, b), (wide_w, wide_b) = plain.detector(POSITIVES), wide.detector(widened(POSITIVES))
     np.testing.assert_allclose(widened(X) @ wide_w + wide_b, X @ w + b, atol=1e-10)
-    np.testing.assert_allclose(
-        wide.whiten(widened(X)), np.pad(plain.whiten(X), ((0, 0), (1, 1))), atol=1e-10
-    )
+    white, wide_white = plain.whiten(X[:20]), wide.whiten(widened(X[:20]))
+    np.testing.assert_allclose(wide_white @ wide_white.T, white @ white.T, atol=1e-10)
 
 
 def test_a_ridge_uses_every_column_without_a_warning():
@@ -81,8 +80,11 @@ def test_a_ridge_uses_every_column_without_a_warning():
 def test_too_few_rows_are_shrunk_with_a_warning():
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(30, 60)) + rng.normal(size=(30, 1))
-    with pytest.warns(gda.SingularCovarianceWarning, match="30 rows and 60 columns.*ridge"):
+    with pytest.warns(gda.SingularCovarianceWarning, match="too few rows for 60 columns"):
         background = gda.Background().fit(rows)
+    auto = gda.Background(shrinkage="auto").fit(rows)
+    np.testing.assert_array_equal(background.covariance_, auto.covariance_)
+    background = gda.Background(shrinkage="oas").fit(rows)
     covariance = np.cov(rows, rowvar=False)
     amount = oas(rows / rows.std(axis=0))[1] * 31 / 30  # it counts 30 degrees of freedom, not 29
     shrunk = (1 - amount) * covariance + amount * np.diag(covariance.diagonal())

@@ -59,7 +59,7 @@ def test_an_offset_and_a_constant_channel_change_nothing():
 def test_smooth_small_maps_still_give_a_valid_covariance():
     maps = [gaussian_filter(field(6, 6, 0), (1, 1, 0))]
     assert np.linalg.eigvalsh(pair_by_pair(maps, (3, 3))[1])[0] < 0
-    covariance = gda.Background.from_feature_maps(maps, 3).covariance_
+    covariance = gda.Background.from_feature_maps(maps, 3, shrinkage=0).covariance_
     np.testing.assert_allclose(covariance, pair_by_pair(maps, (3, 3), True)[1], atol=1e-12)
     assert np.linalg.eigvalsh(covariance)[0] > 0
 

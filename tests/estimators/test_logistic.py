@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
+from scipy.linalg import null_space
 from scipy.special import log_softmax
 from sklearn import datasets, linear_model
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
@@ -17,6 +18,8 @@ import gda
 from reference import make_data
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+
+SIZES = [1e3, 1e6, 1e9, 1e13, 1e20, 1e38, 1e140]
 
 
 def objective(clf, X, y, C=1.0):
@@ -122,17 +125,160 @@ def test_without_a_penalty_units_and_tied_columns_change_nothing():
 @pytest.mark.parametrize("name", ["few digits", "separating column", "far apart", "wine"])
 def test_without_a_penalty_separable_classes_are_separated(name):
     X, y = DATA[name]()
-    clf = gda.LogisticRegression(np.inf).fit(X, y)
+    with pytest.warns(ConvergenceWarning, match="separable"):
+        clf = gda.LogisticRegression(np.inf).fit(X, y)
     assert np.isfinite(clf.coef_).all()
     assert clf.predict_proba(X)[np.arange(len(y)), y].min() > 1 - 1e-9
 
 
-@pytest.mark.parametrize("size", [1e4, 1e9])
-def test_a_wild_row_on_the_right_side_changes_nothing(size):
-    X, y = make_data(500, 3, 2, spread=3)
+def test_without_a_penalty_all_the_digits_are_separated():
+    X, y = datasets.load_digits(return_X_y=True)
+    with pytest.warns(ConvergenceWarning, match="no finite optimum"):
+        clf = gda.LogisticRegression(np.inf).fit(X, y)
+    assert clf.predict_proba(X)[np.arange(len(y)), y].min() > 1 - 1e-9
+
+
+def test_one_separable_class_warns_and_the_others_are_fitted():
+    X, y = DATA["iris"]()
+    with pytest.warns(ConvergenceWarning, match="separable"):
+        clf = gda.LogisticRegression(np.inf).fit(X, y)
+    least = objective(newton(X[50:], y[50:], np.inf), X[50:], y[50:], np.inf)
+    assert objective(clf, X, y, np.inf) == pytest.approx(least, rel=1e-9)
+
+
+@pytest.mark.parametrize("mixing", [0, 0.3])
+def test_a_few_separable_rows_warn_and_the_others_are_fitted(mixing):
+    X, y = make_data(300, 3, 2)
+    flagged = (y == 0) & (np.arange(300) < 10)
+    wider = np.c_[X, flagged] @ (np.eye(4) + mixing)
+    with pytest.warns(ConvergenceWarning, match="separable"):
+        clf = gda.LogisticRegression(np.inf).fit(wider, y)
+    rest = X[~flagged], y[~flagged]
+    least = objective(newton(*rest, np.inf), *rest, np.inf)
+    assert objective(clf, wider, y, np.inf) == pytest.approx(least, rel=1e-9)
+
+
+@pytest.mark.parametrize("seed", [14, 20])
+def test_heavy_tails_do_not_pass_for_separable(seed):
+    X, y = make_data(150, 5, 4, seed, spread=2)
+    X = np.exp(3 * X)
+    ours, theirs = gda.LogisticRegression(np.inf).fit(X, y), newton(X, y, np.inf)
+    assert objective(ours, X, y, np.inf) <= objective(theirs, X, y, np.inf) * (1 + 1e-9)
+
+
+def test_uneven_weights_do_not_pass_for_separable():
+    X, y = make_data(150, 5, 4, 2, spread=2)
+    gda.LogisticRegression(np.inf).fit(X, y, 10 ** np.random.default_rng(2).uniform(-10, 10, 150))
+
+
+@pytest.mark.parametrize("C", [1e6, 1e14])
+@pytest.mark.parametrize("seed", [5, 11])
+def test_separable_classes_with_a_tiny_penalty(seed, C):
+    X, y = make_data(150, 5, 4, seed, spread=6)
+    X += 30 * y[:, None]
+    ours, theirs = gda.LogisticRegression(C).fit(X, y), newton(X, y, C)
+    assert objective(ours, X, y, C) <= objective(theirs, X, y, C) * (1 + 1e-9)
+
+
+@pytest.mark.parametrize("size", SIZES)
+@pytest.mark.parametrize("columns", [[1, 0, 0], [1, 1, 1]])
+@pytest.mark.parametrize(("n_classes", "n_wild"), [(2, 1), (2, 5), (3, 1), (3, 5)])
+def test_wild_rows_on_the_right_side_change_nothing(n_classes, n_wild, columns, size):
+    X, y = make_data(300, 3, n_classes, spread=3)
     expected = newton(X, y)
-    found = gda.LogisticRegression().fit(np.r_[size * expected.coef_, X], np.r_[1, y])
+    wild = X[:n_wild] + size * np.random.default_rng(0).normal(size=(n_wild, 3)) * columns
+    found = gda.LogisticRegression().fit(np.r_[wild, X], np.r_[expected.predict(wild), y])
     np.testing.assert_allclose(found.coef_, expected.coef_, atol=1e-4)
+    np.testing.assert_allclose(found.predict_proba(X), expected.predict_proba(X), atol=1e-5)
+
+
+@pytest.fixture
+def _fills_pass(monkeypatch):
+    """So that the search itself meets rows that would be refused."""
+    monkeypatch.setattr("gda.moments.moments.check_added", lambda *_: None)
+
+
+@pytest.mark.parametrize("columns", [[0], [0, 1, 2]])
+@pytest.mark.parametrize("n_rows", [1, 6])
+def test_fill_values_that_would_move_the_boundary_are_refused(columns, n_rows):
+    X, y = make_data(300, 3, 2, spread=3)
+    expected = newton(X, y)
+    X[:n_rows, columns] = -3.4e38
+    y[:n_rows] = (1 + expected.predict(X[:1]) + np.arange(n_rows)) % 2
+    with pytest.raises(ValueError, match=r"row 0.*nodata=-3.4e\+38"):
+        gda.LogisticRegression().fit(X, y)
+    with pytest.raises(ValueError, match=r"row 0, column 0.*missing value"):
+        gda.LogisticRegression(nodata=-3.4e38).fit(X, y)
+
+
+@pytest.mark.usefixtures("_fills_pass")
+@pytest.mark.parametrize("size", SIZES[3:])
+@pytest.mark.parametrize("direction", [[1.0, 0, 0], [1.0, -2, 3]])
+def test_a_wild_row_on_the_wrong_side_takes_its_direction_out(direction, size):
+    X, y = make_data(300, 3, 2, spread=3)
+    wild, rest = size * np.array([direction]), X @ null_space([direction])
+    rows, labels = np.r_[wild, X], np.r_[1 - newton(X, y).predict(wild), y]
+    found = objective(gda.LogisticRegression().fit(rows, labels), rows, labels)
+    assert found == pytest.approx(objective(newton(rest, y), rest, y), rel=1e-9)
+
+
+# The least objectives are from Newton's method in mpmath, at 90 digits.
+@pytest.mark.parametrize(
+    ("seed", "least"),
+    [
+        (2, 19.020338991397537),
+        (4, 11.608774942321046),
+        (13, 29.078402542589533),
+        (26, 19.336674069020525),
+        (33, 24.20019619413229),
+        (39, 29.92697429101003),
+    ],
+)
+@pytest.mark.usefixtures("_fills_pass")
+def test_wild_rows_of_different_sizes(seed, least):
+    rng = np.random.default_rng(seed)
+    X, y = make_data(30, 2, 2 + seed % 2, seed, spread=2)
+    for row in rng.choice(30, rng.integers(1, 5), replace=False):
+        columns = [[0], [1], [0, 1]][rng.integers(3)]
+        X[row, columns] = rng.normal(size=len(columns)) * 10 ** rng.uniform(4, 22)
+    assert objective(gda.LogisticRegression().fit(X, y), X, y) == pytest.approx(least, rel=1e-9)
+
+
+@pytest.mark.parametrize("tol", [1e-2, 1e-4])
+@pytest.mark.parametrize("size", [1e3, 1e20])
+def test_a_loose_tol_is_met_beside_a_wild_value(size, tol):
+    X, y = make_data(2000, 3, 2, spread=3)
+    expected = newton(X, y)
+    X[0, 0] = size
+    y[0] = expected.predict(X[:1])[0]
+    found = gda.LogisticRegression(tol=tol).fit(X, y)
+    assert objective(found, X, y) <= objective(newton(X[1:], y[1:]), X, y) * (1 + tol**2)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("p", [40, 700])
+def test_a_wild_value_in_wide_or_sparse_rows(p, container):
+    X, y = sparse.random(200, p, density=0.05, random_state=0).toarray(), np.arange(200) % 3
+    expected, wild = newton(X, y, 30, solver="newton-cg"), 1e20 * np.eye(1, p)
+    rows, labels = np.r_[wild, X], np.r_[expected.predict(wild), y]
+    found = gda.LogisticRegression(30).fit(container(rows), labels)
+    np.testing.assert_allclose(found.coef_, expected.coef_, atol=1e-4)
+
+
+def test_a_wild_row_with_no_weight_changes_nothing():
+    X, y = make_data(300, 3, 3)
+    X[0] = 1e20
+    found = gda.LogisticRegression().fit(X, y, np.arange(300) > 0)
+    np.testing.assert_allclose(found.coef_, newton(X[1:], y[1:]).coef_, atol=1e-5)
+
+
+@pytest.mark.parametrize("size", [1e11, 1e20])
+@pytest.mark.usefixtures("_fills_pass")
+def test_rows_of_fill_values_in_both_classes_are_beyond_float64(size):
+    X, y = make_data(300, 4, 2, spread=2)
+    X[:6], y[:6] = size, [0, 0, 0, 0, 1, 1]
+    with pytest.warns(ConvergenceWarning, match="no further progress in float64"):
+        gda.LogisticRegression().fit(X, y)
 
 
 def test_a_class_with_no_weight_has_probability_zero(tmp_path):
@@ -213,7 +359,7 @@ def test_bad_input_leaves_the_fit_as_it_was(options, arguments, message):
 
 
 def test_stopping_short_warns():
-    with pytest.warns(ConvergenceWarning, match="after 2 iterations"):
+    with pytest.warns(ConvergenceWarning, match="after 2 iterations: it reached max_iter"):
         gda.LogisticRegression(max_iter=2).fit(*DATA["wine"]())
 
 

@@ -1,11 +1,11 @@
-"""RDACV gives what a grid search over QDA gives."""
+"""RDACV: on a grid, what a grid search over QDA gives; by default, better than its parts."""
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_digits
-from sklearn.metrics import make_scorer
+from sklearn.metrics import log_loss, make_scorer
 from sklearn.model_selection import (
     GridSearchCV,
     GroupKFold,
@@ -38,7 +38,7 @@ def assert_equals_grid_search(X, y, cv=4, scoring=None, their_scoring=None, grou
     assert_array_equal(ours.predict_proba(X), theirs.predict_proba(X))
 
 
-@pytest.mark.parametrize("scoring", [None, "neg_log_loss"])
+@pytest.mark.parametrize("scoring", [None, "neg_log_loss", "balanced_accuracy"])
 @pytest.mark.parametrize(
     "cv",
     [
@@ -59,14 +59,11 @@ def test_groups_and_many_folds():
     assert_equals_grid_search(X, y, LeaveOneOut())
 
 
-def test_frames_labels_priors_and_missing_values():
+def test_frames_labels_and_priors():
     X, y = make_data(200, 3, 3)
-    X[::9, 1] = np.nan
     frame, labels = pd.DataFrame(X, columns=[*"abc"]), np.array([*"zyx"])[y]
     priors = {"z": 0.6, "x": 0.3, "y": 0.1}
-    assert_equals_grid_search(
-        frame, labels, priors=priors, missing="marginalize", shrinkage_target="identity", ddof=0
-    )
+    assert_equals_grid_search(frame, labels, priors=priors, shrinkage_target="identity", ddof=0)
 
 
 def test_a_cost_is_what_is_scored():
@@ -92,13 +89,61 @@ def test_singular_pairs_score_nan_and_are_never_chosen():
     assert clf.shrinkage_ == 0.5
 
 
+@pytest.mark.parametrize(("n_classes", "theirs"), [(2, "roc_auc"), (3, "roc_auc_ovr")])
+def test_roc_auc(n_classes, theirs):
+    assert_equals_grid_search(*make_data(200, 5, n_classes), 4, "roc_auc", theirs)
+
+
 def test_defaults_on_digits():
     X, y = load_digits(return_X_y=True)
-    clf = gda.RDACV().fit(X[::2], y[::2])
-    assert np.isfinite(clf.cv_results_["mean_test_score"]).all()
-    for corner in (gda.LDA(shrinkage=1e-6), gda.QDA(shrinkage=1e-6)):
-        corner.fit(X[::2], y[::2])
-        assert clf.score(X[1::2], y[1::2]) > corner.score(X[1::2], y[1::2]) + 0.02
+    clf, auto = gda.RDACV().fit(X[::2], y[::2]), gda.QDA(shrinkage="auto").fit(X[::2], y[::2])
+    assert clf.score(X[1::2], y[1::2]) > 0.97
+    losses = [log_loss(y[1::2], each.predict_proba(X[1::2])) for each in (clf, auto)]
+    assert losses[0] < 0.7 * losses[1]
+    assert clf.cv_results_["params"][clf.best_index_]["pooling"] == clf.pooling_
+
+
+def test_heavy_tails_are_calibrated():
+    rng, y = np.random.default_rng(0), np.arange(6000) % 2
+    X = rng.normal(size=(6000, 8)) / np.sqrt(rng.chisquare(3, (6000, 1)) / 3) + 0.8 * y[:, None]
+    clf, plain = gda.RDACV().fit(X[:1000], y[:1000]), gda.QDA().fit(X[:1000], y[:1000])
+    sure = clf.predict_proba(X[1000:]).max(axis=1)
+    assert sure.mean() == pytest.approx(clf.score(X[1000:], y[1000:]), abs=0.05)
+    losses = [log_loss(y[1000:], each.predict_proba(X[1000:])) for each in (clf, plain)]
+    assert losses[0] < 0.8 * losses[1]
+
+
+def test_no_shrinkage_is_a_candidate():
+    rng, y = np.random.default_rng(0), np.arange(2000) % 2
+    common = rng.normal(size=(2000, 1))
+    X = common + 1e-3 * rng.normal(size=(2000, 2)) * np.where(y, 1, 0.1)[:, None]
+    clf = gda.RDACV().fit(X, y)
+    assert (clf.pooling_, clf.shrinkage_) == (0, 0)
+    assert clf.score(X, y) > 0.88
+
+
+@pytest.mark.parametrize("scoring", ["accuracy", "balanced_accuracy", "roc_auc", "neg_log_loss"])
+def test_a_scoring_decides(scoring):
+    clf = gda.RDACV(scoring=scoring).fit(*make_data(150, 6, 3))
+    assert clf.best_score_ == np.nanmax(clf.cv_results_["mean_test_score"])
+
+
+@pytest.mark.parametrize("grid", [{}, GRID], ids=["default", "grid"])
+def test_no_complete_row(grid):
+    X, y = make_data(600, 6, 3, spread=3)
+    holed = np.where(np.arange(600)[:, None] % 6 == np.arange(6), -9999, X)
+    clf = gda.RDACV(**grid, missing="marginalize", nodata=-9999).fit(holed[:300], y[:300])
+    whole = gda.RDACV(**grid).fit(X[:300], y[:300])
+    assert clf.score(X[300:], y[300:]) > whole.score(X[300:], y[300:]) - 0.03
+
+
+def test_units_order_and_a_saved_file_change_nothing(tmp_path):
+    X, y = make_data(40, 25, 3, spread=3)
+    moved = ((X + 5) * np.geomspace(1e-6, 1e6, 25))[:, ::-1]
+    clf = gda.RDACV().fit(moved, y)
+    clf.save(tmp_path / "model.gda")
+    found = gda.load(tmp_path / "model.gda").predict_proba(moved)
+    assert_allclose(found, gda.RDACV().fit(X, y).predict_proba(X), atol=1e-8)
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ def test_naive_bayes(data, weighted):
     assert_allclose(ours.covariance_, theirs.var_)
 
 
-@pytest.mark.parametrize(("name", "peer"), [("auto", oas), ("ledoit-wolf", ledoit_wolf)])
+@pytest.mark.parametrize(("name", "peer"), [("oas", oas), ("ledoit-wolf", ledoit_wolf)])
 @pytest.mark.parametrize("target", ["identity", "diagonal", "array"])
 @pytest.mark.parametrize(("n", "p"), [(600, 8), (45, 60)])
 def test_amounts_of_shrinkage(name, peer, target, n, p):

@@ -107,6 +107,7 @@ def test_grid_search_with_two_jobs():
 
 
 @pytest.mark.parametrize("wrap", [CalibratedClassifierCV, AdaBoostClassifier])
+@pytest.mark.filterwarnings("ignore::gda.SingularCovarianceWarning")  # boosting leaves few rows
 def test_meta_estimators(estimator, wrap):
     alone = estimator().fit(X, y).score(X, y)
     assert wrap(estimator()).fit(X, y).score(X, y) > alone - 0.05 > 0.6

@@ -156,18 +156,24 @@ def test_lines_count_titles_gaps_and_breaks_inside_cells(save, end):
         moments(save(text([["Title"], [""], *rows[:20], [""], *rows[20:]], end=end)))
 
 
+def assert_lacks_the_first_width(found):
+    X, y = arrays(TABLE)
+    X[0, FEATURES.index("width")] = np.nan
+    expected = gda.QDA(missing="marginalize").fit(X, y).moments_
+    np.testing.assert_allclose(found.scatter, expected.scatter, rtol=1e-9)
+
+
 @pytest.mark.parametrize("spelling", ["", " ", "NA", "n/a", "NaN", "null", "None", "#N/A", "?"])
 def test_missing_values(save, spelling):
     found = moments(save(text(with_cell(2, "width", spelling))), missing="marginalize")
-    assert found.n_skipped == 1
-    assert_same_moments(found, gda.Moments().update(*arrays(TABLE.slice(1))))
+    assert_lacks_the_first_width(found)
 
 
 @pytest.mark.parametrize("cell", ["-999", " -999 ", '"-999"'])
 def test_a_number_can_stand_for_missing(save, cell):
     path = save(text(with_cell(2, "width", cell)))
-    assert moments(path, missing="marginalize").n_skipped == 0
-    assert moments(path, missing="marginalize", na_values=["-999"]).n_skipped == 1
+    assert moments(path, missing="marginalize").means.min() < -10
+    assert_lacks_the_first_width(moments(path, missing="marginalize", na_values=["-999"]))
 
 
 def test_an_ambiguous_mark_needs_the_option(save):

@@ -57,7 +57,8 @@ def test_missing_values_read_as_nan_and_are_located(name, size):
     np.testing.assert_array_equal(read_back(held), X)
     with pytest.raises(ValueError, match=r"row 211, column \S*2\S*: X contains NaN"):
         gda.LDA().fit(held, y)
-    assert gda.LDA(missing="marginalize").fit(held, y).n_skipped_ == 2
+    clf = gda.LDA(missing="marginalize")
+    np.testing.assert_allclose(clf.fit(held, y).means_, clf.fit(X, y).means_)
 
 
 @pytest.mark.parametrize("name", FLOAT32)

@@ -107,14 +107,14 @@ def test_half_life_however_the_stream_is_cut(cls, seed, half_life, weighted):
     faded = weights * 0.5 ** (np.arange(len(y))[::-1] / half_life)
     expected = Reference(cls.__name__, X, y, faded).predict_proba(X)
 
-    streamed, merged = cls(half_life=half_life), gda.Moments(half_life=half_life)
+    streamed, merged = cls(half_life=half_life, shrinkage=0), gda.Moments(half_life=half_life)
     for rows in np.split(np.arange(len(y)), np.sort(rng.integers(len(y), size=40))):
         some = weights[rows] if weighted else None
         streamed.partial_fit(X[rows], y[rows], sample_weight=some)
         merged += gda.Moments(half_life=half_life).update(X[rows], y[rows], some)
     assert_close(streamed.predict_proba(X), expected)
-    assert_close(cls().fit_moments(merged).predict_proba(X), expected)
-    assert_close(probabilities(cls(half_life=half_life), X, y, weights), expected)
+    assert_close(cls(shrinkage=0).fit_moments(merged).predict_proba(X), expected)
+    assert_close(probabilities(streamed, X, y, weights), expected)
 
 
 @pytest.mark.parametrize("halvings", [250, 350, 390, 450, 1100])

@@ -111,7 +111,7 @@ def test_too_many_features(name, way_out):
 @pytest.mark.usefixtures("_refused_early")
 def test_an_id_column_as_the_label():
     X, y = make_data(1000, 100, 3)
-    clf = gda.QDA().fit(X, y)
+    clf = gda.QDA(shrinkage=0).fit(X, y)
     before = clf.predict_proba(X)
     for method in (clf.fit, clf.partial_fit):
         with pytest.raises(ValueError, match=r"needs [\d,.]+ GB.*LDA.*NaiveBayes.*id column"):
@@ -120,7 +120,7 @@ def test_an_id_column_as_the_label():
 
 
 def test_a_fit_that_turns_out_singular_is_refused_before_it_needs_more(monkeypatch):
-    X, y = make_data(400, 200, 2)
+    X, y = make_data(4100, 200, 2)
     monkeypatch.setattr(machine, "memory_limit", lambda: 4 * 8 * 200**2)
     gda.LDA().fit(X, y)
     with pytest.raises(ValueError, match=r"rank of 200 features needs.*NaiveBayes"):
@@ -128,4 +128,4 @@ def test_a_fit_that_turns_out_singular_is_refused_before_it_needs_more(monkeypat
 
 
 def test_the_way_out_of_too_many_features_works():
-    assert_array_equal(gda.NaiveBayes().fit(*WIDE).predict(WIDE[0]), WIDE[1])
+    assert_array_equal(gda.NaiveBayes(shrinkage="auto").fit(*WIDE).predict(WIDE[0]), WIDE[1])

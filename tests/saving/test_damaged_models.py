@@ -161,9 +161,9 @@ def test_other_files_are_not_gda_files(data, path):
 
 
 def test_a_newer_file_asks_for_an_upgrade_whatever_it_holds(path):
-    members = with_header(members_of("lda", path), version=2, type="New", x={"$array": "none"})
+    members = with_header(members_of("lda", path), version=3, type="New", x={"$array": "none"})
     repack(path, members)
-    assert_refused(path, "version 2, newer .* upgrade")
+    assert_refused(path, "version 3, newer .* upgrade")
 
 
 @pytest.mark.parametrize(

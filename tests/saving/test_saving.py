@@ -59,6 +59,7 @@ def test_files_of_earlier_releases_still_load(name):
 
 @pytest.mark.parametrize("p", [1, 7, 70])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.filterwarnings("ignore::gda.SingularCovarianceWarning")  # the widest is calibrated
 def test_a_loaded_model_scores_the_same_bits(estimator, kernel, reload, p, dtype):
     X, y = make_data(400, p, 4)
     X = np.asfortranarray(np.c_[X + 1e3, np.ones(400), X[:, 0] * 2])
@@ -77,10 +78,11 @@ def test_a_loaded_model_trains_on_and_merges(estimator, reload, half_life):
     y[:120] = np.maximum(y[:120], 1)  # the first class arrives after the save
     weights = None if half_life is None else 0.5 ** (np.arange(199, -1, -1) / half_life)
     expected = Reference(estimator.__name__, X, y, weights).predict_proba(X)
-    first = reload(estimator(half_life=half_life).fit(X[:120], y[:120])).moments
-    second = reload(estimator(half_life=half_life).fit(X[120:], y[120:]).moments_)
-    merged = estimator(half_life=half_life).fit_moments(first + second)
-    resumed = estimator(half_life=half_life).fit_moments(first).partial_fit(X[120:], y[120:])
+    clf = estimator(half_life=half_life, shrinkage=0)
+    first = reload(clf.fit(X[:120], y[:120])).moments
+    second = reload(clf.fit(X[120:], y[120:]).moments_)
+    merged = clf.fit_moments(first + second).model_
+    resumed = clf.fit_moments(first).partial_fit(X[120:], y[120:])
     np.testing.assert_allclose(merged.predict_proba(X), expected, atol=1e-10)
     np.testing.assert_allclose(resumed.predict_proba(X), expected, atol=1e-10)
 
@@ -145,10 +147,10 @@ def test_labels_that_a_file_would_change_are_refused(labels, tmp_path):
     "fitted",
     [
         gda.LDA(priors="uniform", ddof=0, shrinkage="ledoit-wolf", n_components=1, n_threads=-1),
-        gda.LDA(priors=[0.5, 0.25, 0.25], shrinkage=np.float32(0.1), rank=np.int8(1)),
-        gda.QDA(priors=pd.Series([0.5, 0.25, 0.25], [2, 0, 1]), half_life=np.float64(9.5)),
+        gda.LDA(priors=[0.5, 0.25, 0.25], shrinkage=np.float32(0.1), rank=np.int8(1), nodata=-9999),
+        gda.QDA(priors=pd.Series([0.5, 0.25, 0.25], [2, 0, 1]), half_life=np.float64(95.5)),
         gda.QDA(shrinkage=0.5, shrinkage_target=np.eye(3), pooling=0.5, cost=1 - np.eye(3)),
-        gda.NaiveBayes(missing="marginalize", ddof=0.5, n_threads=np.int64(1)),
+        gda.NaiveBayes(missing="marginalize", nodata=-np.inf, ddof=0.5, n_threads=np.int64(1)),
     ],
     ids=range(5),
 )
@@ -181,7 +183,7 @@ def test_the_documented_format_needs_only_zip_json_and_numpy(tmp_path):
     with zipfile.ZipFile(tmp_path / "model.gda") as file:
         header = json.loads(file.read("header.json"))
         means = np.load(io.BytesIO(file.read(header["gaussians"]["means"]["$array"])))
-    assert (header["format"], header["version"], header["type"]) == ("gda", 1, "Model")
+    assert (header["format"], header["version"], header["type"]) == ("gda", 2, "Model")
     np.testing.assert_array_equal(means, EXAMPLES["qda"].means)
 
 

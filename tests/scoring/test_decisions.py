@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.stats import chi2
 
 import gda
 from reference import Reference, make_data
@@ -20,7 +19,7 @@ def test_cost_gives_the_cheapest_label_and_changes_no_probability(estimator, ker
     assert_array_equal(clf.predict(X[:n]), cheapest)
     assert_allclose(clf.predict_proba(X[:n]), probabilities, atol=1e-12)
     distances = known.mahalanobis(X[:n])[np.arange(n), cheapest]
-    assert_allclose(clf.typicality(X[:n]), chi2.sf(distances, 4), atol=1e-12)
+    assert_allclose(clf.typicality(X[:n]), known.typicality(distances, cheapest, 4), atol=1e-12)
 
 
 def test_a_tie_in_cost_goes_to_the_first_class():

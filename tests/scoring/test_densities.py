@@ -31,8 +31,14 @@ def expected_densities(means, covariances, priors, X):
 def test_against_scipy(estimator, kernel, p, K):
     X, y = make_data(100 * K, p, K)
     priors, rows = np.arange(1, K + 1) / (K * (K + 1) / 2), X[:150] * 1.5
-    clf, known = estimator(priors=priors).fit(X, y), Reference(estimator.__name__, X, y)
-    for name, values in expected_densities(known.means, known.covariances, priors, rows).items():
+    clf, known = (
+        estimator(priors=priors, shrinkage=0).fit(X, y),
+        Reference(estimator.__name__, X, y),
+    )
+    expected = expected_densities(known.means, known.covariances, priors, rows)
+    best = expected["predict_proba"].argmax(axis=1)
+    expected["typicality"] = known.typicality(expected["mahalanobis"][range(150), best], best, p)
+    for name, values in expected.items():
         assert_allclose(getattr(clf, name)(rows), values, 1e-10, 1e-11, err_msg=name)
 
 
@@ -52,7 +58,9 @@ def test_typicality_keeps_its_digits_in_the_tail(p):
     X = np.array([[-1.0], [1], [1e3 - 1], [1e3 + 1]]) * np.ones(p)
     tails = np.array([1 - 1e-9, 0.9, 0.5, 1e-3, 1e-30, 1e-250])
     rows = np.outer(-np.sqrt(chi2.isf(tails, p) / p), np.ones(p))
-    assert_allclose(gda.NaiveBayes(ddof=0).fit(X, [0, 0, 1, 1]).typicality(rows), tails, 1e-9)
+    clf = gda.NaiveBayes(shrinkage=0).fit(X, [0, 0, 1, 1], sample_weight=np.full(4, 1e18))
+    assert_allclose(clf.typicality(rows), tails, 1e-9)
+    assert_allclose(clf.typicality(rows, log=True)[1:], np.log(tails[1:]), 1e-9)
 
 
 @pytest.mark.parametrize("shared", [True, False])

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp, softmax
-from scipy.stats import chi2, multivariate_normal
+from scipy.stats import multivariate_normal
 
 import gda
 from memory import peak_bytes
@@ -70,7 +70,7 @@ def test_cost_and_priors(estimator, route):
 def test_against_scipy(estimator, kernel, p):
     X, y = make_data(600, p, 3)
     rows, reference = with_holes(X[:12]), Reference(estimator.__name__, X, y)
-    clf = estimator(missing="marginalize").fit(X, y)
+    clf = estimator(missing="marginalize", shrinkage=0).fit(X, y)
     for row, density, typicality in zip(
         rows, clf.score_samples(rows), clf.typicality(rows), strict=True
     ):
@@ -81,7 +81,8 @@ def test_against_scipy(estimator, kernel, p):
         best = classes[joint.argmax()]
         distance = 2 * (best.logpdf(best.mean) - best.logpdf(row[has]))
         assert density == pytest.approx(logsumexp(joint), abs=1e-10)
-        assert typicality == pytest.approx(chi2.sf(distance, has.sum()), abs=1e-10)
+        expected = reference.typicality(distance, joint.argmax(), has.sum())
+        assert typicality == pytest.approx(expected, abs=1e-10)
 
 
 def test_a_row_with_nothing_gets_the_priors(estimator):

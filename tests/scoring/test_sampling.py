@@ -24,7 +24,7 @@ def test_rows_follow_their_class(estimator, n):
         assert_allclose(np.cov(white), np.eye(4), atol=5 / np.sqrt(white.shape[1]))
 
 
-@pytest.mark.parametrize("make", [gda.LDA, gda.QDA, lambda: gda.LDA(rank=1, shrinkage=0.3)])
+@pytest.mark.parametrize("make", [gda.LDA, gda.QDA, lambda: gda.LDA(rank=1)])
 def test_columns_left_out_are_filled_in(make):
     X, y = make_data(300, 3, 3)
     wide = np.c_[X, 3 * X[:, 0] - X[:, 1] + 1, np.full(300, 0.1)]

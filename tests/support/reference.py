@@ -1,6 +1,7 @@
 """The textbook formulas, slow and obvious. Nothing here uses gda."""
 
 import numpy as np
+from scipy import stats
 from scipy.special import log_softmax
 
 
@@ -34,6 +35,7 @@ class Reference:
         share = 1.0 if kind == "LDA" else pooling
         scatter = (1 - share) * self.scatter + share * self.scatter.sum(axis=0)
         degrees = (1 - share) * self.degrees + share * self.degrees.sum()
+        self.kind, self.behind = kind, degrees
         self.covariances = scatter / degrees[:, None, None]
         if kind == "NaiveBayes":
             self.covariances *= np.eye(X.shape[1])
@@ -42,6 +44,15 @@ class Reference:
         gaps = [np.asarray(X, dtype=float) - mean for mean in self.means]
         pairs = zip(gaps, self.covariances, strict=True)
         return np.array([(gap.T * np.linalg.solve(C, gap.T)).sum(axis=0) for gap, C in pairs]).T
+
+    def typicality(self, distances, classes, p):
+        """Of these squared distances from these classes in p columns, for whole rows and ddof=1."""
+        d, distances = self.behind[classes], distances / (1 + 1 / self.counts[classes])
+        if self.kind != "NaiveBayes":  # Hotelling's
+            return stats.f.sf(distances * (d - p + 1) / (d * p), p, d - p + 1)
+        # The F variable that has the mean and variance of a sum of p squares of Student's t.
+        below = 4 + (d - 4) * (p + 2) / 3
+        return stats.f.sf(distances / (p * d / (d - 2)) * below / (below - 2), p, below)
 
     def log_likelihood(self, X):
         log_determinants = np.linalg.slogdet(2 * np.pi * self.covariances)[1]

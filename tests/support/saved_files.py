@@ -28,6 +28,10 @@ def examples():
         "lda": gda.LDA(priors=priors, cost=cost, rank=1).fit(X, y).model_,
         "qda": gda.QDA(shrinkage="auto", pooling=0.25, half_life=40).fit(X, y).model_,
         "naive_bayes": gda.NaiveBayes(missing="marginalize").fit(X, y).model_,
+        "automatic": gda.QDA(shrinkage="auto", nodata=-9999).fit(X[:12], y[:12]).model_,
+        "incomplete_moments": gda.Moments("diagonal", missing="marginalize").update(
+            X.mask(X > 2), y
+        ),
         "given": gda.Model.from_parameters(np.eye(2, 4), np.eye(4), classes=[7, -1]),
         "logistic": gda.LogisticRegression().fit(X, y).model_,
         "background": gda.Background(ridge=0.5).fit(X).model_,

@@ -4,4 +4,5 @@
 include "runtime.pxi"
 include "arrays.pxi"
 include "fit.pxi"
+include "evidence.pxi"
 include "score.pxi"

@@ -1,3 +1,5 @@
+from libc.math cimport INFINITY, fabs, fmax, fmin, sqrt
+
 # Labels, sums by class and factorisation.
 cimport native as c
 cimport numpy as cnp
@@ -148,6 +150,43 @@ cdef class Sums:
         if self.c.kind == c.GDA_VARIANCES:
             return full.reshape(count, p)
         return full.reshape(count, p, p)
+
+    def variances(self, slots):
+        """The diagonals of what `export_scatter` gives."""
+        rows = c.gda_matrix_size(&self.c) // self.stride
+        matrices = [0] if self.c.kind == c.GDA_POOLED else self.checked_slots(slots)
+        step = 1 if self.c.kind == c.GDA_VARIANCES else self.stride + 1
+        flat = self.view(self.c.scatter, self.c.means).reshape(self.n_matrices, rows * self.stride)
+        fades = self.view(self.fade, self.fade + self.n_matrices)[matrices, None]
+        return flat[matrices, :self.c.n_features * step:step] * fades
+
+    def extremes(self, slots):
+        """(2, p): in these classes, the least usual size that is not 0, and the most possible."""
+        cdef cnp.ndarray classes = self.checked_slots(slots)
+        cdef ptrdiff_t i, j, k, p = self.c.n_features
+        cdef ptrdiff_t step = 1 if self.c.kind == c.GDA_VARIANCES else self.stride + 1
+        cdef cnp.ndarray result = new_array(cnp.NPY_FLOAT64, 2 * p)
+        cdef double *least = <double *>cnp.PyArray_DATA(result)
+        cdef double *most = least + p
+        cdef double *scatter
+        cdef double weight, row, behind = 0, mean, usual
+        for j in range(p):
+            least[j], most[j] = INFINITY, 0
+        for k in range(self.c.n_classes if self.c.kind == c.GDA_POOLED else 0):
+            behind += self.c.weights[2 * k]
+        for i in range(len(classes)):
+            k = (<ptrdiff_t *>cnp.PyArray_DATA(classes))[i]
+            scatter, weight = c.gda_scatter_of(&self.c, k), self.c.weights[2 * k]
+            if not weight:
+                continue
+            row = min(1, self.c.weights[2 * k + 1] / weight)  # light weights must not hide a value
+            weight = max(weight, behind) / self.fade[0 if behind else k]
+            for j in range(p):
+                mean = fabs(self.c.means[2 * k * self.stride + j])
+                usual = mean + sqrt(scatter[j * step] / weight)
+                least[j] = fmin(least[j], usual) if usual else least[j]
+                most[j] = fmax(most[j], mean + sqrt(scatter[j * step] / row))
+        return result.reshape(2, p)
 
     def import_scatter(self, scatter):
         """Set the scatter of every class, from the shape that `export_scatter` gives."""

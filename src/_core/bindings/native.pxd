@@ -54,6 +54,12 @@ cdef extern from "kernels/kernels.h" nogil:
     ctypedef struct gda_error_bound:
         double base, per_norm, root_base, root_per_norm, per_gap, ceiling
 
+    ctypedef struct gda_tail:
+        pass
+
+    ctypedef void gda_tails(double *, const int32_t *, ptrdiff_t, const gda_tail *,
+                            bint) noexcept nogil
+
     ctypedef struct gda_output:
         gda_output_kind kind
         ptrdiff_t width
@@ -64,12 +70,13 @@ cdef extern from "kernels/kernels.h" nogil:
         ptrdiff_t label_size
         bint labels_are_positions
         const void *gains
-        void (*tails)(double *, ptrdiff_t, ptrdiff_t) noexcept nogil
-        ptrdiff_t degrees
+        gda_tails *tails
+        const gda_tail *tail_table
+        bint as_logs
 
     ctypedef struct gda_score_kernels:
         ptrdiff_t size, lanes
-        void (*chi_square_tails)(double *, ptrdiff_t, ptrdiff_t) noexcept nogil
+        gda_tails *f_tails
         ptrdiff_t (*pack_weights)(const double *, ptrdiff_t, ptrdiff_t, bint, const double *,
                                   void *) noexcept nogil
 

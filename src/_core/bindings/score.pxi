@@ -22,6 +22,7 @@ cdef dict OUTPUT_KINDS = {
     "log_sum": c.GDA_LOG_SUM,
     "top": c.GDA_TOP,
     "typicality": c.GDA_TYPICALITY,
+    "log_typicality": c.GDA_TYPICALITY,
 }
 
 cdef enum:
@@ -42,7 +43,7 @@ cdef class Plan:
 
     def __cinit__(self, str form, bint float32, bint blas, units, scale, shift, offsets, *,
                   weights=None, intercepts=None, whiteners=None, centres=None, error=None,
-                  Plan like=None):
+                  double gain=1, Plan like=None):
         cdef ptrdiff_t p = len(scale), n_scores = len(offsets)
         cdef c.gda_plan *plan = &self.c
         if min(p, n_scores) < 1 or len(units) != p:
@@ -75,10 +76,12 @@ cdef class Plan:
         if like is not None:
             plan.whiteners, plan.whitener_size = like.c.whiteners, like.c.whitener_size
         elif plan.form == c.GDA_DIAGONAL:
-            plan.whiteners, plan.whitener_size = self.copied(whiteners * units, count * p), p
+            plan.whiteners, plan.whitener_size = self.copied(
+                whiteners * (gain * units), count * p
+            ), p
         else:
             plan.whiteners = self.packed(
-                whiteners, count, p, units, True, plan.blas, &plan.whitener_size
+                whiteners, count, p, gain * units, True, plan.blas, &plan.whitener_size
             )
 
     cdef cnp.ndarray new_numbers(self, ptrdiff_t size):
@@ -144,7 +147,7 @@ cdef class Scorer:
     """A float64 plan, and the outputs that one pass makes of its scores.
 
     Each of `outputs` is its kind, the width of its rows and the labels that it writes, if any.
-    `cost` chooses the class of labels and typicality, and `degrees` is for the latter.
+    `cost` chooses the class of labels and typicality, and `tails` is (K, 4), for the latter.
     """
 
     cdef Plan plan
@@ -153,7 +156,7 @@ cdef class Scorer:
     cdef list tables
     cdef bint has_cost
 
-    def __cinit__(self, Plan plan not None, outputs, cost, ptrdiff_t degrees):
+    def __cinit__(self, Plan plan not None, outputs, cost, tails):
         cdef ptrdiff_t n_scores = plan.c.n_scores
         cdef const void *gains = NULL
         cdef c.gda_output *output
@@ -171,7 +174,9 @@ cdef class Scorer:
             output.kind, output.width = OUTPUT_KINDS[kind], width
             if not suits(output, &plan.c):
                 raise ValueError("this output does not fit the plan")
-            output.tails, output.degrees = plan.c.kernels.chi_square_tails, degrees
+            if output.kind == c.GDA_TYPICALITY:
+                output.tails, output.as_logs = plan.c.kernels.f_tails, kind == "log_typicality"
+                output.tail_table = <const c.gda_tail *>plan.copied(tails, 4 * n_scores)
             if output.kind in (c.GDA_LABEL, c.GDA_TYPICALITY):
                 output.gains = gains
             if output.kind in (c.GDA_LABEL, c.GDA_TOP):
@@ -255,6 +260,15 @@ cdef class Scorer:
         job.x, job.outputs, job.whole, job.n_threads = &x, &output, True, n_threads
         job.unscored = NULL
         return result if self.execute(&job, float32) else None
+
+
+def f_tails(distances, tails, bint as_logs):
+    """The typicality of squared distances, each with its row of `tails`."""
+    cdef cnp.ndarray result = np.array(distances, np.float64, order="C")
+    cdef ptrdiff_t count = len(result)
+    cdef const double *table = doubles(tails, 4 * count)
+    target.float64.f_tails(doubles(result, count), NULL, count, <const c.gda_tail *>table, as_logs)
+    return result
 
 
 cdef bint has_one_value(c.gda_output_kind kind) noexcept:

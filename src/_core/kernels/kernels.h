@@ -43,6 +43,16 @@ typedef enum {
     GDA_TYPICALITY,
 } gda_output_kind;
 
+// A squared distance times `odds` is a chi-square of 2 a degrees of freedom over one of 2 b.
+typedef struct {
+    double odds, a, b, log_beta;
+} gda_tail;
+
+// Turns squared distances into the chances of larger ones, in place. Distance i follows
+// `table[rows[i]]`, or `table[i]` if `rows` is NULL.
+typedef void gda_tails(double *distances, const int32_t *rows, ptrdiff_t count,
+                       const gda_tail *table, bool as_logs);
+
 typedef struct {
     gda_output_kind kind;
     ptrdiff_t width; // values, or labels, in a row of results
@@ -53,9 +63,10 @@ typedef struct {
     ptrdiff_t label_size;
     bool labels_are_positions; // the table holds 0, 1, 2, ... as int64
     const void *gains; // if given, minus the costs that choose the class, as packed float64 weights
-    // GDA_TYPICALITY: turns squared distances into chi-square tail probabilities, in place
-    void (*tails)(double *distances, ptrdiff_t count, ptrdiff_t degrees);
-    ptrdiff_t degrees;
+    // GDA_TYPICALITY:
+    gda_tails *tails;
+    const gda_tail *tail_table; // by class
+    bool as_logs;
 } gda_output;
 
 typedef void gda_unpacked_linear(const gda_matrix *x, const void *scale, const void *shift,
@@ -94,7 +105,7 @@ typedef struct {
     ptrdiff_t (*finish)(gda_batch *batch, ptrdiff_t n_scores, const double *offsets,
                         const gda_error_bound *error, const gda_output *output, int32_t *unsure);
     // For gda_output; only in float64, which has the range.
-    void (*chi_square_tails)(double *distances, ptrdiff_t count, ptrdiff_t degrees);
+    gda_tails *f_tails;
 } gda_score_kernels;
 
 // Centred rows on their way into a scatter matrix, cut into strips of columns: each strip is

@@ -4,6 +4,9 @@
 #include "kernels/score/linear.h"
 #include "kernels/score/quadratic.h"
 #include "kernels/score/reduce.h"
+#if GDA_BITS == 64
+#include "kernels/score/tails.h"
+#endif
 
 const gda_score_kernels PASTE(GDA_TARGET, _score, GDA_BITS) = {
     .size = sizeof(real),
@@ -20,7 +23,7 @@ const gda_score_kernels PASTE(GDA_TARGET, _score, GDA_BITS) = {
     .add_offsets = add_offsets,
     .finish = finish,
 #if GDA_BITS == 64
-    .chi_square_tails = chi_square_tails,
+    .f_tails = f_tails,
 #endif
 };
 

@@ -39,6 +39,11 @@ def check_missing(value: object) -> None:
     check_choice("missing", value, ("error", "marginalize"))
 
 
+def check_nodata(value: Any) -> None:
+    if value is not None and not is_number(value):
+        raise ValueError(f"nodata must be a number, or None; got {value!r}")
+
+
 def check_half_life(value: Any) -> None:
     if value is not None and not (is_number(value) and 0 < value < np.inf):
         raise ValueError(f"half_life must be a positive number of rows, or None; got {value!r}")

@@ -29,7 +29,9 @@ def fit(flags: Namespace) -> Result:
     if flags.data:
         with progress_bar("Fitting") as progress:
             reading = _reading(flags, weight=flags.weight, progress=progress)
-            moments = gda.io.accumulate(moments, flags.data, flags.label, **reading)
+            moments = gda.io.fitting.accumulated(
+                moments, options, flags.data, flags.label, **reading
+            )
     model = models.finish(moments, options, flags.partial)
     model.save(flags.output)
     return results.written(model, flags.output)

@@ -72,7 +72,9 @@ def parse(arguments: Sequence[str]) -> Namespace:
         if arguments and arguments[0] == name:
             _add_arguments(parser, name)
             # Only a parser with no subcommands lets files stand on both sides of a flag.
-            flags = parser.parse_intermixed_args(arguments[1:], Namespace(command=name))
+            flags = parser.parse_intermixed_args(
+                _with_signs(arguments[1:]), Namespace(command=name)
+            )
             if name == "fit" and not (flags.data or flags.resume):
                 parser.error("the following arguments are required: DATA")
             if name == "fit" and flags.data and flags.label is None:
@@ -80,6 +82,14 @@ def parse(arguments: Sequence[str]) -> Namespace:
             return flags
     top.parse_args(arguments or ["--help"])
     raise UsageError("the command must come first (see gda --help)")
+
+
+def _with_signs(arguments: Sequence[str]) -> list[str]:
+    """argparse would take a value such as -3.4e38 for a flag."""
+    joined: list[str] = []
+    for argument in arguments:
+        joined.append(f"{joined.pop()}={argument}" if joined[-1:] == ["--nodata"] else argument)
+    return joined
 
 
 def _examples(lines: list[str]) -> str:
@@ -128,6 +138,7 @@ def _add_model(parser: ArgumentParser, name: str) -> None:
     add(
         "--missing", choices=["error", "marginalize"], help="stop at a gap, or do without the value"
     )
+    add("--nodata", type=values.number, metavar="V", help="a value that stands for a missing one")
     if name != "fit":
         return
     add("--model", dest="kind", choices=["lda", "qda", "nb"], help="by default, lda")
@@ -135,9 +146,9 @@ def _add_model(parser: ArgumentParser, name: str) -> None:
     add("--cost", type=values.cost, metavar="ROWS", help="a row for each true class: '0,1;5,0'")
     add("--ddof", type=values.number, metavar="D", help="1 (the default), or 0 as in scikit-learn")
     add("--half-life", type=values.number, metavar="H", help="halve a row's weight every H rows")
-    add("--shrinkage", type=values.shrinkage, metavar="G", help="0 to 1, or auto (lda, qda)")
-    add("--shrinkage-target", choices=["diagonal", "identity"], help="(lda, qda)")
-    add("--pooling", type=values.number, metavar="L", help="0 to 1, which is lda (qda)")
+    add("--shrinkage", type=values.shrinkage, metavar="G", help="0 to 1, auto or oas")
+    add("--shrinkage-target", choices=["diagonal", "identity"], help="by default, diagonal")
+    add("--pooling", type=values.number, metavar="L", help="0 to 1: one covariance at 1 (qda, nb)")
     add("--rank", type=int, metavar="R", help="classify in the first R directions (lda)")
     add("--n-components", type=int, metavar="N", help="columns of the projection (lda)")
 

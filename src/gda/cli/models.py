@@ -36,7 +36,9 @@ def load_model(path: Path, changes: dict[str, Any]) -> Deployable:
         raise ValueError(f"{path} holds a background, which has no classes to predict")
     if changes.get("missing") == "marginalize":
         raise ValueError(f"{path} is a logistic model, which cannot do without a missing value")
-    return replace(model, n_threads=changes.get("n_threads"))
+    return replace(
+        model, n_threads=changes.get("n_threads"), nodata=changes.get("nodata", model.nodata)
+    )
 
 
 def starting_point(resume: Path | None, given: dict[str, Any]) -> tuple[Options, Moments]:
@@ -49,8 +51,7 @@ def starting_point(resume: Path | None, given: dict[str, Any]) -> tuple[Options,
         moments = _moments_of(saved, resume)
         options = replace(_options_of(saved, given.get("kind")), **given)
         options.check_moments(moments)
-        moments.half_life, moments.missing = options.half_life, options.missing
-        moments.n_threads = options.n_threads
+        moments = moments.with_settings(*options.settings)
     for name, kinds in _ONLY_FOR.items():
         if name in given and options.kind not in kinds:
             flag = name.replace("_", "-")
@@ -121,7 +122,9 @@ def _moments_of(saved: object, path: Path) -> Moments:
 def _options_of(saved: Any, kind: str | None) -> Options:
     if isinstance(saved, Moments):
         kind_of = next(kind for kind, each in BY_KIND.items() if saved.kind in each.made_from)
-        return Options(kind_of, half_life=saved.half_life, missing=saved.missing)
+        return Options(
+            kind_of, half_life=saved.half_life, missing=saved.missing, nodata=saved.nodata
+        )
     options: Options = saved.options
     # Another kind of model starts from the defaults for what it does not share.
     unshared = [name for name, kinds in _ONLY_FOR.items() if (kind or options.kind) not in kinds]

@@ -3,6 +3,8 @@
 import csv
 from argparse import ArgumentTypeError
 
+from gda.options import SHRINKAGE_RULES
+
 
 def names(text: str) -> list[str]:
     """Split `A,B`. A name with a comma in it goes in quotes."""
@@ -20,7 +22,7 @@ def number(text: str) -> float:
 
 
 def shrinkage(text: str) -> float | str:
-    return text if text in ("auto", "ledoit-wolf") else number(text)
+    return text if text in SHRINKAGE_RULES else number(text)
 
 
 def priors(text: str) -> str | list[float] | dict[str, float]:

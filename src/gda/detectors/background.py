@@ -4,8 +4,9 @@ After Hariharan, Malik and Ramanan (2012), "Discriminative decorrelation for clu
 classification".
 """
 
+import contextlib
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,15 +14,18 @@ from gda._base import checks
 from gda._base.locks import cached_property
 from gda._base.typing import Array, Data, Floats
 from gda.errors import SingularCovarianceWarning, warn
-from gda.fitting import check_has_weight, fit_model
+from gda.estimation import Estimate, estimate
+from gda.fitting import check_has_weight, check_streamable
+from gda.fitting.first_release import first_estimate
 from gda.gaussians import LinearGaussians, SharedCovariance
-from gda.inputs import as_table, labelled_rows
+from gda.inputs import LabelledRows, as_table, labelled_rows
 from gda.moments import Moments
 from gda.options import Options
 from gda.saving import archive
+from gda.scoring.incomplete import ExpectingScorer
 from gda.scoring.outputs import COORDINATES, Output
 from gda.scoring.scorable import Scorable
-from gda.scoring.scorer import Scorer
+from gda.scoring.scorer import Scorer, Scoring
 
 _NAME = "Background"
 
@@ -35,15 +39,14 @@ def _as_rows(examples: Data) -> Data:
     return examples.reshape(n_rows, math.prod(examples.shape[-3:]))
 
 
-def add_rows(moments: Moments, X: Data, sample_weight: Data) -> Moments:
-    """New moments, with these unlabelled rows too."""
+def unlabelled_rows(moments: Moments, X: Data, sample_weight: Data) -> LabelledRows:
+    """Rows to add to these moments."""
     table = as_table(X)
     if moments.n_features:
         moments.schema.check(table.schema, _NAME)
     label = moments.classes if len(moments.classes) else np.zeros(1, np.int8)
-    return moments.copy().add(
-        labelled_rows(table, np.broadcast_to(label, table.n_rows), sample_weight)
-    )
+    labels = np.broadcast_to(label, table.n_rows)
+    return labelled_rows(table, labels, sample_weight, moments.nodata)
 
 
 @archive.public
@@ -56,10 +59,16 @@ class BackgroundModel(Scorable, archive.Saveable):
 
     _moments: Moments
     ridge: float
+    shrinkage: float | str | None = None
+    #: The format version whose estimate it keeps.
+    _policy: int = archive.FORMAT_VERSION
 
     def __post_init__(self) -> None:
-        vars(self).update(classes=self._moments.classes, schema=self._moments.schema)
+        vars(self).update(
+            classes=self._moments.classes, schema=self._moments.schema, nodata=self._moments.nodata
+        )
         checks.check_not_negative("ridge", self.ridge)
+        check_streamable(Options("lda", shrinkage=self.shrinkage))
         if self._moments.kind not in SharedCovariance.made_from or len(self._moments.classes) > 1:
             raise ValueError(
                 "a background needs moments of a single class, with scatter='pooled' or 'class'"
@@ -90,34 +99,40 @@ class BackgroundModel(Scorable, archive.Saveable):
         return _NAME
 
     @cached_property
-    def gaussians(self) -> LinearGaussians:
-        """The background as an LDA of one class, which brings the rules for singular data."""
+    def estimate(self) -> Estimate:
+        """The background as an LDA of one class, which brings the rules for few rows."""
         check_has_weight(self._moments)
         moments, sample = self._moments, self._moments.statistics()
         degrees = sample.degrees(1)[0]
-        ddof = int(degrees > 0)
+        options = Options("lda", ddof=int(degrees > 0), shrinkage=self.shrinkage)
         if self.ridge:
             sample.scatter.variances[:] += self.ridge * (degrees or sample.counts[0])
-            moments = Moments.from_statistics(sample)
-        try:
-            model = fit_model(moments, Options("lda", ddof=ddof, shrinkage=0))
-        except ValueError:  # any cause but singularity is raised again
-            model = fit_model(moments, Options("lda", ddof=ddof, shrinkage="auto"))
-            warn(
-                f"The covariance of {moments.n_rows} rows and {moments.n_features} columns is "
-                f"singular. Shrank it by {model.shrinkage[0]:.3g} towards its diagonal; give more "
-                "rows or a larger ridge to silence this warning.",
-                SingularCovarianceWarning,
-            )
-        if not model.gaussians.used.any():
+            moments = moments.with_statistics(sample)
+        found = None
+        if self._policy == 1:
+            found = first_estimate(moments, options)
+        elif self.ridge and self.shrinkage is None:  # the ridge is all the help that it needs
+            with contextlib.suppress(ValueError):
+                found = estimate(moments, replace(options, shrinkage=0))
+        found = found or estimate(moments, options)
+        if not found.gaussians.used.any():
             raise ValueError(
                 f"no column varies over the {moments.n_rows} sample(s) of the background: give "
                 "more rows, or a ridge above 0"
             )
-        return model.gaussians.as_linear()
+        if found.warning:
+            warn(found.warning, SingularCovarianceWarning)
+        return found
 
-    def _new_scorer(self, outputs: tuple[Output, ...], labels: Array) -> Scorer:
-        return Scorer(self.gaussians.projecting(self.gaussians.covariances.whitener(0).T), outputs)
+    @property
+    def gaussians(self) -> LinearGaussians:
+        return self.estimate.gaussians.as_linear()
+
+    def _new_scorer(self, outputs: tuple[Output, ...], labels: Array) -> Scoring:
+        g = self.gaussians
+        scorer = Scorer(g.projecting(g.covariances.whitener(0).T), outputs)
+        lenient = self._moments.missing == "marginalize"
+        return ExpectingScorer(scorer, g.covariances.marginals(g)) if lenient else scorer
 
     def whiten(self, X: Data, *, out: Array | None = None) -> Array:
         """(n, p): centred coordinates in which ``covariance + ridge * I`` is the identity."""
@@ -155,10 +170,16 @@ class BackgroundModel(Scorable, archive.Saveable):
         return f"<BackgroundModel: {sizes}, ridge={self.ridge:g}>"
 
     def __getstate__(self) -> archive.State:
-        fields = {"moments": self._moments.__getstate__(), "ridge": float(self.ridge)}
+        fields = {
+            "moments": self._moments.__getstate__(),
+            "ridge": float(self.ridge),
+            "shrinkage": self.shrinkage,
+            "policy": self._policy,
+        }
         return archive.stamp("BackgroundModel", fields)
 
     def __setstate__(self, state: archive.State) -> None:
         saved = archive.Fields(state, "BackgroundModel")
         moments = archive.from_state(Moments, saved["moments"])
-        BackgroundModel.__init__(self, moments, float(saved["ridge"]))
+        later = (saved["shrinkage"], saved.count("policy")) if saved.version > 1 else (None, 1)
+        BackgroundModel.__init__(self, moments, float(saved["ridge"]), *later)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gda._base.checks import check_nodata
 from gda._base.machine import check_threads
 from gda._base.typing import Array, Floats
 from gda.gaussians import Formula
@@ -41,9 +42,11 @@ class LinearModel(ClassifierMethods, Scorable, archive.Saveable):
     weights: Floats
     intercepts: Floats
     n_threads: int | None = None
+    nodata: float | None = None
 
     def __post_init__(self) -> None:
         check_threads(self.n_threads)
+        check_nodata(self.nodata)
         for array in (self.classes, self.origin, self.deviations, self.weights, self.intercepts):
             array.setflags(write=False)
 
@@ -92,6 +95,7 @@ class LinearModel(ClassifierMethods, Scorable, archive.Saveable):
             "weights": self.weights,
             "intercepts": self.intercepts,
             "n_threads": self.n_threads,
+            "nodata": None if self.nodata is None else np.array(self.nodata, np.float64),
         }
         return archive.stamp("LinearModel", fields)
 
@@ -110,6 +114,7 @@ class LinearModel(ClassifierMethods, Scorable, archive.Saveable):
             saved.floats("weights", (len(classes), p)),
             intercepts,
             saved["n_threads"],
+            None if state.get("nodata") is None else float(state["nodata"]),
         )
 
 

@@ -29,5 +29,9 @@ class Pooling(NamedTuple):
     ) -> Covariances:
         """Turn `scatter` into covariances, in place. `within` is the pooled one."""
         mixed = np.maximum(self.mix(degrees), TINY)
-        scatter.scale((1 - self.shares) / mixed).add(within, self.shares * degrees.sum() / mixed)
+        within.add_to(scatter.scale((1 - self.shares) / mixed), self.shares * degrees.sum() / mixed)
         return scatter
+
+
+#: One covariance, made of all the rows.
+POOLED = Pooling(np.ones(1))

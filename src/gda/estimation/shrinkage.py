@@ -1,78 +1,103 @@
-"""Shrinkage targets, and the two estimates of how far to go towards them."""
+"""Shrinkage by an amount or a rule that the user names, and its targets."""
+
+from collections.abc import Callable
 
 import numpy as np
 
 from gda._base.typing import Floats
-from gda.estimation.columns import Screening
-from gda.gaussians.cholesky import factorise, reciprocal
+from gda.estimation.columns import FLOOR
+from gda.estimation.result import Estimate
+from gda.estimation.sample import Sample
+from gda.gaussians import Columns, Covariances, DiagonalCovariances, SharedCovariance
+from gda.gaussians.cholesky import reciprocal
+from gda.inputs import LabelledRows
+from gda.moments.forgetting import faded_weights
+from gda.moments.statistics import TINY
 
 
 class Target:
-    """What covariances shrink towards, and the coordinates in which that is a sphere."""
+    """What covariances shrink towards: a `shape`, which is resized to each unless it was given."""
 
-    def __init__(self, target: str | Floats, columns: Screening) -> None:
-        self._used = columns.used
-        self._matrix: Floats | None = None
-        self._n_used = max(int(columns.used.sum()), 1)
-        if not isinstance(target, str):
-            self._matrix = target * columns.used * columns.used[:, None]
-        # The diagonal of a named target, on the scale of the data.
-        self._shape = columns.variances
-        if isinstance(target, str) and target == "identity":
-            self._shape = columns.used * (columns.variances.sum() / self._n_used)
-        self._inverse = reciprocal(self._shape)
+    shape: Covariances
 
-    def shrink(self, covariances: Floats, amounts: Floats, out: Floats | None = None) -> Floats:
-        """(1 - amount) C + amount T, for each covariance. `out` may be `covariances`."""
-        sizes = covariances.diagonal(axis1=1, axis2=2) @ self._inverse / self._n_used
-        shrunk: Floats = np.multiply(covariances, (1 - amounts)[:, None, None], out=out)
-        if self._matrix is not None:
-            for matrix, amount in zip(shrunk, amounts, strict=True):
-                matrix += amount * self._matrix
-            return shrunk
-        sizes = np.where(sizes > 0, sizes, 1)  # with no spread at all, the shape as it is
-        np.einsum("kii->ki", shrunk)[:] += (amounts * sizes)[:, None] * self._shape
-        return shrunk
+    def __init__(self, sample: Sample, target: str | Floats, with_constants: bool = False) -> None:
+        columns, self.is_given = sample.columns, not isinstance(target, str)
+        self.is_default = not self.is_given and target == "diagonal"
+        if isinstance(target, str):
+            mean = columns.variances.sum() / max(columns.used.sum(), 1)
+            variances = columns.variances if self.is_default else np.full(len(columns.used), mean)
+            self.shape = DiagonalCovariances(variances[None].copy())
+        else:
+            self.shape = type(sample.pooled).from_scatter(SharedCovariance(target[None].copy()))
+        #: A constant column has a variance once it is shrunk, unless its rounding would show.
+        self.used = columns.used | with_constants & (
+            columns.noise < 1e-20 * self.shape.variances[0]
+        )
+        self.shape.clear(~self.used)
 
-    def matrix(self, variances: Floats) -> Floats:
-        """The target of a covariance with these variances."""
-        if self._matrix is not None:
-            return self._matrix
-        return np.diag(variances @ self._inverse / self._n_used * self._shape)
+    def sizes(self, covariances: Covariances, always: bool = False) -> Floats:
+        """What the shape is multiplied by, for each covariance."""
+        if self.is_given and not always:
+            return np.ones(len(covariances))
+        sizes = (
+            covariances.variances @ reciprocal(self.shape.variances[0]) / max(self.used.sum(), 1)
+        )
+        return np.where(sizes > 0, sizes, 1)  # with no spread at all, the shape as it is
 
-    def whitener(self) -> Floats:
-        """Into the target's coordinates: a vector for a named target, else a matrix."""
-        if self._matrix is None:
-            return np.sqrt(self._inverse)
-        variances = self._matrix.diagonal()
-        factors = factorise(self._matrix[None], np.sqrt(np.abs(variances))[None])
-        if factors.singular[0] or (variances[self._used] <= 0).any():
+    def factored(self) -> Covariances:
+        if self.shape.factor_on(self.used).factors.singular[0]:
             raise ValueError("shrinkage_target must be positive definite")
-        whitener: Floats = factors.whiteners[0]
-        return whitener
+        return self.shape
 
-    def _traces(self, covariances: Floats) -> tuple[Floats, Floats]:
-        """Of each covariance and of its square, in the target's coordinates."""
-        whitener = self.whitener()
-        traces = np.empty((2, len(covariances)))
-        for k, covariance in enumerate(covariances):
-            if whitener.ndim == 1:
-                moved = covariance * whitener
-                moved *= whitener[:, None]
-            else:
-                moved = whitener @ covariance @ whitener.T
-            traces[:, k] = moved.trace(), np.einsum("ij,ij->", moved, moved)
-        return traces[0], traces[1]
 
-    def oracle_approximating(self, covariances: Floats, n_rows: Floats) -> Floats:
-        """Chen, Wiesel, Eldar and Hero (2010), without their terms in 2 / p."""
-        trace, squares = self._traces(covariances)
-        return _ratio(squares + trace**2, (n_rows + 1) * (squares - trace**2 / self._n_used))
+def _oracle_approximating(sample: Sample, target: Target, _: LabelledRows | None) -> Floats:
+    """Chen, Wiesel, Eldar and Hero (2010), without their terms in 2 / p."""
+    trace, squares = sample.covariances.traces(target.factored())
+    error = squares + (squares if sample.pooled.fits_columns_apart else trace**2)
+    rows = sample.pooling.mix(sample.degrees) / _weights(sample)[1]
+    return np.maximum(_ratio(error, (rows + 1) * _distance(trace, squares, target)), FLOOR)
 
-    def ledoit_wolf(self, covariances: Floats, fourth_moments: Floats, n_rows: Floats) -> Floats:
-        """Ledoit and Wolf (2004), from covariances and mean fourth powers of length over n."""
-        trace, squares = self._traces(covariances)
-        return _ratio(fourth_moments - squares, n_rows * (squares - trace**2 / self._n_used))
+
+def _ledoit_wolf(sample: Sample, target: Target, rows: LabelledRows | None) -> Floats:
+    """Ledoit and Wolf (2004), from a second pass over the rows."""
+    assert rows is not None
+    (weights, row), lens = _weights(sample), target.factored()
+    powers = np.zeros(len(sample.means))
+    for start, values, positions, _ in rows.chunks(sample.statistics.classes):
+        gaps, n = values - sample.means[positions], rows.table.n_rows
+        some = faded_weights(rows.weights, sample.options.half_life, start, start + len(gaps), n)
+        if some is not None:  # first, so that a wild row of no weight cannot overflow
+            gaps *= np.sqrt(np.sqrt(some))[:, None]
+        squares = np.square(lens.whiten(np.nan_to_num(gaps), 0))  # a gap is at the mean
+        if not sample.pooled.fits_columns_apart:
+            squares = squares.sum(axis=1, keepdims=True)
+        powers += np.bincount(positions, np.square(squares).sum(axis=1), len(powers))
+    bias = sample.pooling.mix(sample.degrees) / weights
+    trace, squares = sample.covariances.traces(lens)
+    distance = _distance(bias * trace, bias**2 * squares, target)
+    return _ratio(
+        sample.pooling.mix(powers) / weights - bias**2 * squares, weights / row * distance
+    )
+
+
+_RULES: dict[str, Callable[[Sample, Target, LabelledRows | None], Floats]] = {
+    "oas": _oracle_approximating,
+    "ledoit-wolf": _ledoit_wolf,
+}
+
+
+def _weights(sample: Sample) -> tuple[Floats, Floats]:
+    """Behind each covariance: the total weight, and the weight that counts as one row."""
+    counts = sample.statistics.counts
+    weights = np.maximum(sample.pooling.mix(counts), TINY)
+    row = sample.pooling.mix(sample.statistics.row_weights * counts) / weights
+    return weights, np.where(row > 0, row, weights)
+
+
+def _distance(trace: Floats, squares: Floats, target: Target) -> Floats:
+    """Squared, from the nearest multiple of the target."""
+    distance: Floats = squares - trace**2 / max(target.used.sum(), 1)
+    return distance
 
 
 def _ratio(error: Floats, distance: Floats) -> Floats:
@@ -80,3 +105,33 @@ def _ratio(error: Floats, distance: Floats) -> Floats:
     error = np.maximum(error, 0)
     ratio: Floats = np.divide(error, distance, out=np.ones(len(error)), where=distance > error)
     return ratio
+
+
+def shrunk(
+    sample: Sample, shrinkage: float | str, rows: LabelledRows | None, covariances: Covariances
+) -> Estimate:
+    """Overwrites `covariances`, which are the sample's or a copy of them."""
+    options, is_rule = sample.options, isinstance(shrinkage, str)
+    target = Target(sample, options.shrinkage_target, with_constants=not is_rule)
+    if isinstance(shrinkage, str):
+        amounts = _RULES[shrinkage](sample, target, rows)
+    else:
+        amounts = np.full(len(covariances), float(shrinkage))
+    if np.count_nonzero(sample.columns.separating):
+        amounts = np.maximum(amounts, FLOOR)
+    sizes = target.sizes(covariances)
+
+    def singular_after(steps: Floats) -> Floats:
+        target.shape.add_to(covariances.scale(1 - steps), steps * sizes)
+        return covariances.factor_on(target.used, options.n_threads).factors.singular * 1.0
+
+    if np.count_nonzero(too_little := singular_after(amounts) * (amounts < FLOOR)):
+        # Two steps towards a target are one longer step.
+        singular_after(too_little * (FLOOR - amounts) / (1 - amounts * too_little))
+        amounts = np.where(too_little, FLOOR, amounts)
+    if np.count_nonzero(covariances.factors.singular):
+        raise ValueError(
+            "the covariance is singular even after shrinkage: raise shrinkage, or use a "
+            "shrinkage_target that is positive definite and on the scale of the data"
+        )
+    return sample.estimate(covariances, Columns.of(target.used), amounts, 1 - amounts)

@@ -5,11 +5,13 @@ from typing import Any, Self
 
 from gda._base.checks import check_not_negative
 from gda._base.typing import Array, Data, Floats
-from gda.detectors.background import BackgroundModel, add_rows
+from gda.detectors.background import BackgroundModel, unlabelled_rows
 from gda.detectors.feature_maps import window_moments
 from gda.estimators.fitted import Estimator, Transformer
+from gda.fitting.fit import gathered, warn_of_skipped
 from gda.inputs import Schema
 from gda.moments import Moments
+from gda.options import Options
 from gda.saving import archive
 from gda.scoring.outputs import COORDINATES
 
@@ -21,8 +23,11 @@ class Background(Transformer, Estimator[BackgroundModel]):
     Parameters
     ----------
     ridge : float, default=0.0
-        Added to every variance. With 0, a column that is constant or linear in others is left
-        out, and a covariance that is still singular is shrunk, with a warning.
+        Added to every variance.
+    shrinkage : float, "auto" or "oas", optional
+        As for `LDA`, after the ridge. With a ridge, the default shrinks only what is singular.
+    missing, nodata
+        As for `LDA`.
     n_threads : int, optional
         By default, all that the process may use.
 
@@ -31,6 +36,7 @@ class Background(Transformer, Estimator[BackgroundModel]):
     mean_ : ndarray of shape (p,)
     covariance_ : ndarray of shape (p, p)
         Without the ridge.
+    shrinkage_ : float
     model_ : BackgroundModel
         Immutable, and free of scikit-learn.
     moments_, n_features_in_, feature_names_in_
@@ -44,8 +50,20 @@ class Background(Transformer, Estimator[BackgroundModel]):
     ([2.0], -8.0)
     """
 
-    def __init__(self, ridge: float = 0.0, *, n_threads: int | None = None) -> None:
-        self.ridge, self.n_threads = ridge, n_threads
+    def __init__(
+        self,
+        ridge: float = 0.0,
+        *,
+        shrinkage: float | str | None = None,
+        missing: str = "error",
+        nodata: float | None = None,
+        n_threads: int | None = None,
+    ) -> None:
+        self.ridge, self.shrinkage = ridge, shrinkage
+        self.missing, self.nodata, self.n_threads = missing, nodata, n_threads
+
+    def _options(self) -> Options:
+        return Options("lda", missing=self.missing, nodata=self.nodata, n_threads=self.n_threads)
 
     @classmethod
     def from_feature_maps(
@@ -60,7 +78,7 @@ class Background(Transformer, Estimator[BackgroundModel]):
         window : (height, width) in cells, or one number for both
             Its features are ``map[y:y + height, x:x + width].ravel()``.
         **options
-            `ridge` and `n_threads`.
+            `ridge`, `shrinkage` and `n_threads`.
         """
         background = cls(**options)
         check_not_negative("ridge", background.ridge)  # before the maps are used up
@@ -68,16 +86,24 @@ class Background(Transformer, Estimator[BackgroundModel]):
 
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Fit to these rows alone; `y` is ignored."""
-        moments = Moments("pooled", n_threads=self.n_threads)
-        return self.fit_moments(add_rows(moments, X, sample_weight))
+        options = self._options()
+        return self.fit_moments(
+            gathered(options, unlabelled_rows(options.new_moments(), X, sample_weight))
+        )
 
     def partial_fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Add rows to those already seen. Nothing is factored until something needs it."""
         while True:
             earlier = self._training
-            moments = Moments("pooled") if earlier is None else earlier.moments
-            moments.n_threads = self.n_threads
-            model = BackgroundModel(add_rows(moments, X, sample_weight), self.ridge)
+            options, skipped = self._options(), earlier.moments.n_skipped if earlier else 0
+            moments = (
+                earlier.moments.with_settings(*options.settings)
+                if earlier
+                else options.new_moments()
+            )
+            if moments.add(unlabelled_rows(moments, X, sample_weight)).n_skipped and not skipped:
+                warn_of_skipped(moments)
+            model = BackgroundModel(moments, self.ridge, self.shrinkage)
             if self._training is earlier:  # or another thread's chunk came first
                 self._training = model
                 return self
@@ -86,8 +112,12 @@ class Background(Transformer, Estimator[BackgroundModel]):
         """Fit from the moments of one class, such as ``a.moments_ + b.moments_``."""
         if not isinstance(moments, Moments):
             raise TypeError(f"moments must be a gda.Moments; got {type(moments).__name__}")
-        model = BackgroundModel(moments.copy(), self.ridge)
-        _ = model.gaussians  # factored now, so that an error leaves the earlier fit in place
+        model = BackgroundModel(
+            moments.with_settings(moments.half_life, *self._options().settings[1:]),
+            self.ridge,
+            self.shrinkage,
+        )
+        _ = model.estimate  # factored now, so that an error leaves the earlier fit in place
         self._training = model
         return self
 
@@ -138,6 +168,16 @@ class Background(Transformer, Estimator[BackgroundModel]):
     def covariance_(self) -> Floats:
         """(p, p): the sample covariance, without the ridge."""
         return self.model_.covariance
+
+    @property
+    def shrinkage_(self) -> float:
+        """The amount used."""
+        return float(self.model_.estimate.shrinkage[0])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.missing == "marginalize"
+        return tags
 
     @property
     def _n_features_out(self) -> int:

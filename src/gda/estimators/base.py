@@ -21,6 +21,7 @@ class GaussianEstimator(GaussianMethods, ClassifierMixin, Estimator[Training]): 
     """The methods and attributes that follow from a `Training`."""
 
     missing: str
+    nodata: float | None
 
     def loo_predict_proba(self, X: Data, y: Data, sample_weight: Data = None) -> Array:
         """(n, K): each training row's probabilities without it; see `Model.loo_predict_proba`."""
@@ -45,9 +46,7 @@ class GaussianEstimator(GaussianMethods, ClassifierMixin, Estimator[Training]): 
 
     @staticmethod
     def _outcome_from(state: archive.State) -> Training:
-        training = object.__new__(Training)
-        training.__setstate__(state)
-        return training
+        return Training.from_state(state, archive.FORMAT_VERSION)
 
     @property
     def model_(self) -> Model:
@@ -66,7 +65,7 @@ class GaussianEstimator(GaussianMethods, ClassifierMixin, Estimator[Training]): 
 
     @property
     def n_skipped_(self) -> int:
-        """The incomplete rows that ``missing="marginalize"`` left out of the fit."""
+        """The incomplete rows that a stream had to leave out of the fit."""
         return self._fitted().moments.n_skipped
 
     @property
@@ -90,6 +89,11 @@ class GaussianEstimator(GaussianMethods, ClassifierMixin, Estimator[Training]): 
         model = self.model_
         amounts: float | Floats = model.gaussians.covariances.as_seen(model.shrinkage)
         return amounts
+
+    @property
+    def temperature_(self) -> float:
+        """What log densities are divided by when classes are compared; 1 for the textbook."""
+        return self.model_.temperature
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -121,8 +125,8 @@ class GaussianClassifier(GaussianEstimator):
         sample_weight : array of shape (n,), optional
             A whole-number weight counts as that many copies of the row.
         """
-        options, rows = self._options(), labelled_rows(X, y, sample_weight)
-        self._training = Training.finished(options, options.new_moments().add(rows), rows)
+        options, rows = self._options(), labelled_rows(X, y, sample_weight, self.nodata)
+        self._training = Training.finished(options, rows)
         return self
 
     def partial_fit(
@@ -134,7 +138,7 @@ class GaussianClassifier(GaussianEstimator):
         yet has probability 0.
         """
         earlier = self._training
-        options, rows = self._options(), labelled_rows(X, y, sample_weight)
+        options, rows = self._options(), labelled_rows(X, y, sample_weight, self.nodata)
         training = Training.continued(earlier, options, rows, classes)
         if earlier is None and self._training is not None:  # another thread's chunk came first
             return self.partial_fit(X, y, classes, sample_weight)

@@ -23,14 +23,18 @@ class LDA(Transformer, GaussianClassifier):
     cost : array of shape (K, K), optional
         ``cost[i, j]`` is the price of predicting class j when the truth is class i.
     missing : {"error", "marginalize"}, default="error"
-        "marginalize" scores a row on the features that it has, and skips it in fitting.
+        "marginalize" fits from every value that there is, and scores a row on those that it has.
+    nodata : float, optional
+        A value that stands for a missing one, such as -9999.
     half_life : float, optional
         Halve a row's weight every so many later rows.
     n_threads : int, optional
         By default, all that the process may use.
-    shrinkage : float, "auto" or "ledoit-wolf", optional
-        How far the covariance moves towards the target. By default it does not move, unless it
-        is singular: that gives "auto" and a `SingularCovarianceWarning`. 0 raises instead.
+    shrinkage : float, "auto", "oas" or "ledoit-wolf", optional
+        By default the textbook estimate where rows are plentiful and it exists, and otherwise
+        "auto" with a `SingularCovarianceWarning`. "auto" tunes the shrinkage and calibrates the
+        probabilities. 0 is the textbook estimate, or an error. Any other number, or the amount
+        that "oas" or "ledoit-wolf" finds, is how far the covariance moves towards the target.
     shrinkage_target : "diagonal", "identity" or array of shape (p, p), default="diagonal"
         The pooled variances, which is free of units; a multiple of the identity; or that matrix.
     n_components : int, optional
@@ -46,8 +50,8 @@ class LDA(Transformer, GaussianClassifier):
     means_ : ndarray of shape (K, p)
     covariance_ : ndarray of shape (p, p)
         Pooled within the classes, after any shrinkage.
-    shrinkage_ : float
-        The amount used.
+    shrinkage_, temperature_ : float
+        The amount used, and what log densities are divided by when classes are compared.
     coef_, intercept_ : ndarray of shapes (K, p) and (K,)
         For two classes, one row: the log-odds of the second.
     scalings_ : ndarray of shape (p, min(K - 1, p))
@@ -58,7 +62,7 @@ class LDA(Transformer, GaussianClassifier):
     moments_ : Moments
         A copy, to merge or to fit from with other options.
     n_features_in_, n_skipped_ : int
-        The columns, and the incomplete rows that were left out.
+        The columns, and the incomplete rows that a stream left out.
     feature_names_in_ : ndarray of shape (p,)
         Only if X had column names.
 
@@ -78,6 +82,7 @@ class LDA(Transformer, GaussianClassifier):
         ddof: float = 1,
         cost: Any = None,
         missing: str = "error",
+        nodata: float | None = None,
         half_life: float | None = None,
         n_threads: int | None = None,
         shrinkage: float | str | None = None,
@@ -85,7 +90,7 @@ class LDA(Transformer, GaussianClassifier):
         n_components: int | None = None,
         rank: int | None = None,
     ) -> None:
-        self._store_common(priors, ddof, cost, missing, half_life, n_threads)
+        self._store_common(priors, ddof, cost, missing, nodata, half_life, n_threads)
         self.shrinkage, self.shrinkage_target = shrinkage, shrinkage_target
         self.n_components, self.rank = n_components, rank
 
@@ -94,9 +99,7 @@ class LDA(Transformer, GaussianClassifier):
         return self._model().result(COORDINATES, X, out, self.n_threads)
 
     def _linear_form(self) -> tuple[Floats, Floats]:
-        gaussians = self.model_.gaussians.as_linear()
-        weights, intercepts = gaussians.linear_form
-        intercepts = intercepts + gaussians.log_priors - weights @ gaussians.centre
+        weights, intercepts = self.model_.gaussians.as_linear().coefficients()
         return decision_rows(weights), decision_rows(intercepts)
 
     @property
@@ -129,7 +132,7 @@ class LDA(Transformer, GaussianClassifier):
 class QDA(GaussianClassifier):
     """Quadratic discriminant analysis: Gaussian classes, each with its own covariance.
 
-    The options not listed here are as for `LDA`. Each class's covariance is shrunk on its own.
+    The options not listed here are as for `LDA`. "auto" also pools the classes' shapes.
 
     Parameters
     ----------
@@ -161,13 +164,14 @@ class QDA(GaussianClassifier):
         ddof: float = 1,
         cost: Any = None,
         missing: str = "error",
+        nodata: float | None = None,
         half_life: float | None = None,
         n_threads: int | None = None,
         shrinkage: float | str | None = None,
         shrinkage_target: Any = "diagonal",
         pooling: float = 0.0,
     ) -> None:
-        self._store_common(priors, ddof, cost, missing, half_life, n_threads)
+        self._store_common(priors, ddof, cost, missing, nodata, half_life, n_threads)
         self.shrinkage, self.shrinkage_target, self.pooling = shrinkage, shrinkage_target, pooling
 
 
@@ -175,7 +179,7 @@ class QDA(GaussianClassifier):
 class NaiveBayes(GaussianClassifier):
     """Gaussian naive Bayes: QDA with diagonal covariances, in O(Kp) time and memory.
 
-    The options are as for `LDA`.
+    The options are as for `QDA`, applied to the variances. ``pooling=1`` is diagonal LDA.
 
     Attributes
     ----------
@@ -186,8 +190,8 @@ class NaiveBayes(GaussianClassifier):
 
     Examples
     --------
-    >>> clf = NaiveBayes().fit([[0.0, 1.0], [1.0, 0.0], [5.0, 6.0], [6.0, 5.0]], [0, 0, 1, 1])
-    >>> clf.predict([[4.0, 4.0]]).tolist()
+    >>> clf = NaiveBayes().fit([[0.0], [1.0], [5.0], [6.0]], [0, 0, 1, 1])
+    >>> clf.predict([[4.0]]).tolist()
     [1]
     """
 
@@ -200,7 +204,12 @@ class NaiveBayes(GaussianClassifier):
         ddof: float = 1,
         cost: Any = None,
         missing: str = "error",
+        nodata: float | None = None,
         half_life: float | None = None,
         n_threads: int | None = None,
+        shrinkage: float | str | None = None,
+        shrinkage_target: Any = "diagonal",
+        pooling: float = 0.0,
     ) -> None:
-        self._store_common(priors, ddof, cost, missing, half_life, n_threads)
+        self._store_common(priors, ddof, cost, missing, nodata, half_life, n_threads)
+        self.shrinkage, self.shrinkage_target, self.pooling = shrinkage, shrinkage_target, pooling

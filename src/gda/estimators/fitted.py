@@ -11,6 +11,7 @@ from sklearn.utils.metadata_routing import UNUSED
 
 from gda._base.typing import Array
 from gda.inputs import Schema
+from gda.options import migrated
 from gda.saving import archive
 
 Outcome = TypeVar("Outcome")
@@ -60,7 +61,13 @@ class Estimator(BaseEstimator, Generic[Outcome]):  # type: ignore[misc]
         return archive.stamp("Estimator", {"attributes": attributes, "fit": fit})
 
     def __setstate__(self, state: archive.State) -> None:
-        if state.get("format") == "gda":  # the first release pickled its attributes as they were
+        if state.get("format") != "gda":  # version 1 is the attributes as they were
+            parameters = inspect.signature(type(self)).parameters.values()
+            added = {
+                each.name: each.default for each in parameters if each.default is not each.empty
+            }
+            state = added | migrated(state, 1)
+        else:
             saved = archive.Fields(state, "Estimator")
             state = dict(saved["attributes"])
             if saved["fit"] is not None:

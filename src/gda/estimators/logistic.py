@@ -8,12 +8,24 @@ from sklearn.exceptions import ConvergenceWarning
 
 from gda._base.typing import Array, Data, Floats
 from gda.discriminative.linear import LinearModel
-from gda.discriminative.logistic import Solution, fit_logistic
+from gda.discriminative.logistic import Solution, Stop, fit_logistic
 from gda.errors import warn
 from gda.estimators.fitted import Estimator
 from gda.inputs import Schema
 from gda.saving import archive
 from gda.scoring.methods import ClassifierMethods
+
+_WHY_STOPPED = {
+    Stop.MAX_ITER: "it reached max_iter short of the optimum. Raise max_iter",
+    Stop.ROUNDING: (
+        "it can make no further progress in float64, and may be short of the optimum. Look for "
+        "fill values or other rows far from the rest, and for nearly tied columns"
+    ),
+    Stop.SEPARABLE: (
+        "the classes are separable, wholly or in part, so without a penalty no finite optimum "
+        "exists and the size of the coefficients is arbitrary. Give C a finite value"
+    ),
+}
 
 
 @archive.public
@@ -30,7 +42,9 @@ class LogisticRegression(ClassifierMethods, ClassifierMixin, Estimator[Solution]
     tol : float, default=1e-6
         Stop once the objective is estimated to be within a share of ``tol ** 2`` of its least.
     max_iter : int, default=1000
-        The most iterations of L-BFGS; reaching it gives a `ConvergenceWarning`.
+        The most iterations; reaching it gives a `ConvergenceWarning`.
+    nodata : float, optional
+        A value that stands for a missing one, and so is an error.
     n_threads : int, optional
         By default, all that the process may use.
 
@@ -57,27 +71,27 @@ class LogisticRegression(ClassifierMethods, ClassifierMixin, Estimator[Solution]
         *,
         tol: float = 1e-6,
         max_iter: int = 1000,
+        nodata: float | None = None,
         n_threads: int | None = None,
     ) -> None:
-        self.C, self.tol, self.max_iter, self.n_threads = C, tol, max_iter, n_threads
+        self.C, self.tol, self.max_iter = C, tol, max_iter
+        self.nodata, self.n_threads = nodata, n_threads
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Fit to these rows. The arguments are as for `LDA.fit`."""
-        solution = fit_logistic(
+        solution, stop = fit_logistic(
             X,
             y,
             sample_weight,
             C=self.C,
             tol=self.tol,
             max_iter=self.max_iter,
+            nodata=self.nodata,
             n_threads=self.n_threads,
         )
-        if not solution.converged:
-            warn(
-                f"LogisticRegression stopped short of the optimum after {solution.n_iterations} "
-                "iterations: lower C, or raise max_iter or tol",
-                ConvergenceWarning,
-            )
+        if stop is not Stop.OPTIMUM:
+            stopped = f"LogisticRegression stopped after {solution.n_iterations} iterations"
+            warn(f"{stopped}: {_WHY_STOPPED[stop]}", ConvergenceWarning)
         self._training = solution
         return self
 
@@ -117,5 +131,5 @@ class LogisticRegression(ClassifierMethods, ClassifierMixin, Estimator[Solution]
 
     @property
     def n_iter_(self) -> Array:
-        """(1,): the iterations of L-BFGS."""
+        """(1,): the iterations, of L-BFGS and of Newton's method."""
         return np.array([self._fitted().n_iterations])

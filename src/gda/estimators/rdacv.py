@@ -10,38 +10,47 @@ import numpy as np
 from sklearn.model_selection import check_cv
 
 from gda._base.checks import check_choice, check_count
-from gda._base.typing import Data, Floats
+from gda._base.typing import Data
 from gda.estimators.base import GaussianEstimator
 from gda.fitting import Training, check_complete, check_has_weight, check_streamable
-from gda.fitting.grid_search import MOST_MERGED_FOLDS, Rows, Split, score_grid
+from gda.fitting.fit import as_model, gathered
+from gda.fitting.folds import MOST_MERGED_FOLDS, Rows, Split
+from gda.fitting.grid_search import Search, search_grid, search_nearby
+from gda.fitting.merits import MERITS, Merit, accuracy, neg_cost
 from gda.inputs import labelled_rows
 from gda.options import Options
 from gda.saving import archive
 
+# For the one of `poolings` and `shrinkages` that is not given, if the other is.
+_POOLINGS, _SHRINKAGES = (1.0, 0.75, 0.5, 0.125, 0.0), (1e-6, 0.01, 0.1, 0.3, 0.7)
+_SHARED = "shrinkage_target", "priors", "ddof", "cost", "missing", "nodata", "n_threads"
+
 
 @archive.public
 class RDACV(GaussianEstimator):
-    """QDA with `pooling` and `shrinkage` chosen by cross-validation.
+    """QDA with its pooling, shrinkage and temperature chosen by cross-validation.
 
-    Each fold's moments are gathered once, and every model of the grid is made from their sums.
-    The options not listed here are as for `LDA`.
+    By default it searches around the automatic estimate, out to the textbook's LDA and QDA, and
+    calibrates the probabilities on the held-out rows. Each fold's moments are gathered once. The
+    options not listed here are as for `LDA`.
 
     Parameters
     ----------
-    poolings : sequence of float
-        Each is tried with each of `shrinkages`, and a tie goes to the first pair.
-    shrinkages : sequence of float
-        A pair that leaves a covariance singular, as a shrinkage of 0 may, scores NaN.
+    poolings, shrinkages : sequence of float, optional
+        Search this grid of plain `QDA` models instead. A tie goes to the first pair, and one that
+        leaves a covariance singular scores NaN.
     cv : int, scikit-learn splitter or iterable of splits, default=5
         A number gives stratified folds, without shuffling; fewer if no class has that many rows.
-    scoring : {"accuracy", "neg_log_loss"}, optional
-        By default accuracy or, with `cost`, minus the mean cost. Rows count by their weight.
+    scoring : {"accuracy", "balanced_accuracy", "roc_auc", "neg_log_loss"}, optional
+        The best score wins. By default the score is accuracy or, with `cost`, minus the mean
+        cost; and without a grid, the held-out log loss chooses, as far as the rows bear it out.
 
     Attributes
     ----------
-    pooling_, shrinkage_ : float
-        The best pair, with which all the rows were then fitted.
-    best_score_ : float
+    pooling_, shrinkage_, temperature_ : float
+        Those chosen, with which all the rows were then fitted.
+    best_index_, best_score_ : int, float
+        Their place in `cv_results_`, and their mean score.
     cv_results_ : dict of arrays
         As in `GridSearchCV`: `params`, `param_pooling`, `param_shrinkage`, `split0_test_score`
         and so on, `mean_test_score`, `std_test_score` and `rank_test_score`.
@@ -57,8 +66,8 @@ class RDACV(GaussianEstimator):
 
     def __init__(
         self,
-        poolings: Any = (1.0, 0.75, 0.5, 0.125, 0.0),
-        shrinkages: Any = (1e-6, 0.01, 0.1, 0.3, 0.7),
+        poolings: Any = None,
+        shrinkages: Any = None,
         cv: Any = 5,
         *,
         scoring: str | None = None,
@@ -67,41 +76,56 @@ class RDACV(GaussianEstimator):
         ddof: float = 1,
         cost: Any = None,
         missing: str = "error",
+        nodata: float | None = None,
         n_threads: int | None = None,
     ) -> None:
         self.poolings, self.shrinkages, self.cv, self.scoring = poolings, shrinkages, cv, scoring
         self.shrinkage_target, self.priors, self.ddof = shrinkage_target, priors, ddof
-        self.cost, self.missing, self.n_threads = cost, missing, n_threads
+        self.cost, self.missing, self.nodata, self.n_threads = cost, missing, nodata, n_threads
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None, groups: Data = None) -> Self:
-        """Choose the best pair, and fit all the rows with it. `groups` is for the splitter."""
-        grid, given = self._grid(), labelled_rows(X, y, sample_weight)
+        """Choose, and fit all the rows. `groups` is for the splitter."""
+        options = Options("qda", **{name: getattr(self, name) for name in _SHARED})
+        grid, given = self._grid(options), labelled_rows(X, y, sample_weight, self.nodata)
+        merit: Merit = accuracy if self.cost is None else neg_cost
         if self.scoring is not None:
-            check_choice("scoring", self.scoring, ("accuracy", "neg_log_loss"))
-        moments = grid[0].new_moments().add(given)
-        check_complete(moments, grid[0])
+            check_choice("scoring", self.scoring, tuple(MERITS))
+            merit = MERITS[self.scoring]
+        moments = gathered(options, given)
+        check_complete(moments, options)
         check_has_weight(moments)
         classes, n = moments.classes, given.table.n_rows
-        priors = None if self.priors is None else grid[0].class_priors(classes, moments.counts)
-        grid[0].check_cost(len(classes))
+        options.check_cost(len(classes))
+        options.check_width(moments.n_features)
 
-        weights = None if given.weights is None else given.weights[0:n]
+        # The folds know the classes by position, and their rows have no `nodata` left.
+        priors = None if self.priors is None else options.class_priors(classes, moments.counts)
+        inner = replace(options, priors=priors, nodata=None, shrinkage="auto")
+        weights = None if given.weights is None else given.weights[0:n].astype(np.float64)
         rows = Rows(given.table, given.labels.positions(classes, 0, n), weights, len(classes))
-        by_position = grid if priors is None else [replace(each, priors=priors) for each in grid]
-        scores = score_grid(rows, self._splits(rows, groups), by_position, self.scoring)
-        results = _tabulate(grid, scores)
-        best = results["rank_test_score"].argmin()
-        self._training = Training.from_moments(grid[best], moments)
-        self.cv_results_, self.best_score_ = results, float(results["mean_test_score"][best])
+        folds = rows.folds(self._splits(rows, groups), inner)
+        if grid:
+            inner_grid = [replace(each, priors=priors, nodata=None) for each in grid]
+            search = search_grid(folds, inner_grid, merit)
+            training = Training.from_moments(grid[search.best], moments)
+        else:
+            search, found = search_nearby(folds, moments, inner, merit, self.scoring is not None)
+            pooling, shrinkage = search.pairs[search.best]
+            options = replace(options, pooling=pooling, shrinkage=shrinkage)
+            training = Training(options, moments, as_model(found, moments.copy(), options))
+        self._training, self.cv_results_ = training, _tabulate(search)
+        self.best_index_ = search.best
+        self.best_score_ = float(self.cv_results_["mean_test_score"][search.best])
         return self
 
-    def _grid(self) -> list[Options]:
-        names = "shrinkage_target", "priors", "ddof", "cost", "missing", "n_threads"
-        shared = {name: getattr(self, name) for name in names}
+    def _grid(self, shared: Options) -> list[Options]:
+        if self.poolings is None and self.shrinkages is None:
+            return []
         pairs = product(
-            _amounts("poolings", self.poolings), _amounts("shrinkages", self.shrinkages)
+            _amounts("poolings", self.poolings, _POOLINGS),
+            _amounts("shrinkages", self.shrinkages, _SHRINKAGES),
         )
-        grid = [Options("qda", pooling=a, shrinkage=b, **shared) for a, b in pairs]
+        grid = [replace(shared, pooling=a, shrinkage=b) for a, b in pairs]
         for options in grid:
             check_streamable(options)
         return grid
@@ -120,28 +144,30 @@ class RDACV(GaussianEstimator):
 
     @property
     def pooling_(self) -> float:
-        """The pooling of the best pair."""
+        """The pooling that was chosen, as Friedman's lambda."""
         return self._fitted().options.pooling
 
     @property
     def shrinkage_(self) -> Any:
-        """The shrinkage of the best pair."""
+        """The shrinkage that was chosen."""
         return self._fitted().options.shrinkage
 
 
-def _amounts(name: str, values: Any) -> list[Any]:
+def _amounts(name: str, values: Any, usual: tuple[float, ...]) -> list[Any]:
+    values = usual if values is None else values
     if np.ndim(values) != 1 or len(values) == 0:
         raise ValueError(f"{name} must be a sequence of one or more amounts; got {values!r}")
     return list(values)
 
 
-def _tabulate(grid: list[Options], scores: Floats) -> dict[str, Any]:
+def _tabulate(search: Search) -> dict[str, Any]:
+    pairs, scores, _ = search
     means = scores.mean(axis=1)
     losses = np.where(np.isnan(means), np.inf, -means)
     return {
-        "params": [{"pooling": each.pooling, "shrinkage": each.shrinkage} for each in grid],
-        "param_pooling": np.array([each.pooling for each in grid]),
-        "param_shrinkage": np.array([each.shrinkage for each in grid]),
+        "params": [{"pooling": pooling, "shrinkage": shrinkage} for pooling, shrinkage in pairs],
+        "param_pooling": np.array([pair[0] for pair in pairs]),
+        "param_shrinkage": np.array([pair[1] for pair in pairs]),
         **{f"split{i}_test_score": column for i, column in enumerate(scores.T)},
         "mean_test_score": means,
         "std_test_score": scores.std(axis=1),

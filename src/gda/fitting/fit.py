@@ -1,10 +1,8 @@
 """The one way from moments and options to a model."""
 
-import numpy as np
-
-from gda.estimation.covariance import ShrinkagePath, estimate_covariances
-from gda.estimation.swamping import warn_if_swamped
-from gda.gaussians import Columns
+from gda.errors import SingularCovarianceWarning, listing, warn
+from gda.estimation import Estimate, estimate
+from gda.fitting.incomplete import completed
 from gda.gaussians.linear import most_directions
 from gda.inputs import LabelledRows
 from gda.model import Model
@@ -13,48 +11,70 @@ from gda.options import Options
 
 # The squares of lighter weights underflow, and the sums of heavier ones may overflow.
 _LIGHTEST, _HEAVIEST = 1e-140, 1e280
+_SKIPPING = "A stream can use such rows only for NaiveBayes; fit and files use them for all models."
 
 
 def check_streamable(options: Options) -> None:
     """Refuse options that the moments alone cannot serve."""
-    if isinstance(options.shrinkage, str) and options.shrinkage == "ledoit-wolf":
+    if options.needs_rows:
         raise ValueError(
             "shrinkage='ledoit-wolf' needs a second pass over the rows, which only fit can make; "
             "use shrinkage='auto'"
         )
 
 
+def gathered(options: Options, rows: LabelledRows) -> Moments:
+    """The moments of all the rows, with what the incomplete ones are expected to add."""
+    moments = options.new_moments().add(rows)
+    return completed(moments, [rows], moments.n_rows, options) if moments.n_skipped else moments
+
+
 def fit_model(
     moments: Moments,
     options: Options,
     rows: LabelledRows | None = None,
-    path: ShrinkagePath | None = None,
+    warned: dict[str, int] | None = None,
 ) -> Model:
     """Estimate, regularise and factor. `moments` suit the options, and are left as they are.
 
-    `rows` are those of the moments, if they can be read again. `path` carries work over between
-    calls that differ only in the amount of shrinkage.
+    `rows` are those of the moments, if they can be read again. A stream keeps in `warned` what it
+    has been told, and is not told again.
     """
     if rows is None:
         check_streamable(options)
-    moments = moments.copy()
+    moments, warned = moments.copy(), {} if warned is None else warned
     check_has_weight(moments)
     options.check_width(moments.n_features)
-    sample = moments.statistics()
-    classes, means, present = sample.classes, sample.means, sample.counts > 0
-    priors = options.class_priors(classes, sample.counts)
+    if moments.n_skipped:
+        _check_skipped(moments, warned)
+    model = as_model(estimate(moments, options, rows), moments, options)
+    if model.estimate.warning and "singular" not in warned:
+        warn(model.estimate.warning, SingularCovarianceWarning)
+        warned["singular"] = 1
+    return model
+
+
+def as_model(found: Estimate, moments: Moments, options: Options) -> Model:
+    """It takes over `moments`."""
+    classes = moments.classes
     options.check_cost(len(classes))
-    estimate = (estimate_covariances if path is None else path.estimate)(sample, options, rows)
-    if np.count_nonzero(present) < len(present):
-        means = np.where(present[:, None], means, priors @ means)
-    found = estimate.columns
-    columns = Columns(found.used, found.dependent, found.dependence)
-    fitted = estimate.covariances.gaussians(means, priors, present, columns)
-    if rows is not None and len(columns.dependent):
-        warn_if_swamped(fitted, moments, rows)
-    return Model(
-        fitted, classes, options, sample.schema, estimate.shrinkage, found.separating, moments
-    )
+    return Model(found, classes, options, moments.schema, moments)
+
+
+def _check_skipped(moments: Moments, warned: dict[str, int]) -> None:
+    if lost := moments.lost_classes():
+        raise ValueError(
+            f"every row of class {listing(lost)} has a missing value, and was skipped. {_SKIPPING}"
+        )
+    if moments.n_skipped >= 2 * warned.get("skipped", 0):
+        if moments.n_skipped != warned.get("first skipped"):
+            warn_of_skipped(moments)
+        warned["skipped"] = moments.n_skipped
+
+
+def warn_of_skipped(moments: Moments) -> None:
+    count = f"{moments.n_skipped:,} of {moments.n_rows:,}"
+    warn(f"{count} rows have a missing value, and were skipped. {_SKIPPING}")
 
 
 def check_has_weight(moments: Moments) -> None:
@@ -73,7 +93,7 @@ def _why_nothing(moments: Moments) -> str:
     if moments.n_rows == 0:
         return "there is nothing to fit: 0 sample(s) were given, and a minimum of 1 is required"
     if moments.n_skipped == moments.n_rows:
-        return "there is nothing to fit: every row has a missing value"
+        return "there is nothing to fit: every row has a missing value. " + _SKIPPING
     return "there is nothing to fit: every sample_weight is zero"
 
 

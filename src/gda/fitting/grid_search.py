@@ -1,114 +1,167 @@
-"""Scores of many options on held-out rows, from moments that are gathered once."""
+"""Choosing pooling and shrinkage on held-out rows: from a grid, or near the automatic estimate."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from gda._base.typing import Array, Floats, Indices
-from gda.estimation.covariance import ShrinkagePath
-from gda.fitting.fit import fit_model
-from gda.inputs import Table, take_rows
-from gda.inputs.table import rows_per_copy
+from gda._base.typing import Floats
+from gda.estimation import Estimate, estimate
+from gda.estimation.automatic import Automatic, Nudge
+from gda.estimation.policy import automatic, sample_of
+from gda.fitting.fit import as_model, check_has_weight
+from gda.fitting.merits import LEAST_LOG_PROBABILITY, HeldOut, Merit
+from gda.gaussians import Calibration
 from gda.model import Model
 from gda.moments import Moments
 from gda.options import Options
 
-#: The positions of the training rows, and of the held-out rows.
-Split: TypeAlias = tuple[Indices, Indices]
+Folds: TypeAlias = Iterable[tuple[Moments, HeldOut]]
+#: A model's options, or how far it departs from the automatic estimate.
+Candidate: TypeAlias = Options | Nudge
 
-# The moments of more folds than this are not all kept in memory.
-MOST_MERGED_FOLDS = 20
-# As in scikit-learn, so that one row of a class that a fold lacks cannot decide everything.
-_LEAST_LOG_PROBABILITY = float(np.log(np.finfo(np.float64).eps))
-
-
-class Rows(NamedTuple):
-    """Rows that have been checked, labelled by the position of their class."""
-
-    table: Table
-    labels: Indices
-    weights: Array | None
-    n_classes: int
-
-    def chunks(self, picks: Indices) -> Iterator[tuple[Floats, Indices, Array | None]]:
-        """Copies of the picked rows, with their labels and weights, a few megabytes at a time."""
-        picks = np.sort(picks)
-        for start, stop, block in self.table.blocks(4 * rows_per_copy(self.table.n_columns)):
-            some = picks[picks.searchsorted(start) : picks.searchsorted(stop)]
-            if len(some):
-                weights = None if self.weights is None else self.weights[some].astype(np.float64)
-                yield take_rows(block, some - start), self.labels[some], weights
-
-    def moments(self, picks: Indices, options: Options) -> Moments:
-        moments = options.new_moments()
-        for chunk in self.chunks(picks):
-            moments.update(*chunk, classes=np.arange(self.n_classes))
-        return moments
+# The logarithms of the factors on a model's log densities, whose losses are measured.
+_SHARPENINGS = np.log(2) * np.arange(-8, 3)
+# In choosing, a row loses no more than this, or a few outliers would outvote all other rows.
+_MOST_LOSS = 4.0
+# Of a split's held-out rows, as many calibrate as give this many scores.
+_MOST_SCORES = 20_000
+# These were chosen on the tuning half of the accuracy benchmark: the weight of the held-out rows,
+# and how far, in logarithms, the best ridge, own share and sharpness lie from the automatic ones.
+_TRUST = 0.25
+_DOUBTS, _SHARPNESS_DOUBT = np.array([2.0, 3.0]), 0.5
 
 
-def score_grid(
-    rows: Rows, splits: Iterable[Split], grid: Sequence[Options], scoring: str | None
-) -> Floats:
-    """(options, splits), for options that differ only in pooling and shrinkage.
+class Search(NamedTuple):
+    #: The pooling and shrinkage of each candidate.
+    pairs: list[tuple[float, float | str | None]]
+    #: (candidates, splits); NaN where a fit was refused.
+    scores: Floats
+    best: int
 
-    A fit that is refused scores NaN. Splits that hold out no weight are skipped.
+
+def search_grid(folds: Folds, grid: Sequence[Options], merit: Merit) -> Search:
+    """For options that differ only in pooling and shrinkage."""
+    scores = _measure(folds, grid[0], grid, lambda *case: np.array([merit(*case)]))[..., 0]
+    pairs = [(each.pooling, each.shrinkage) for each in grid]
+    return Search(pairs, scores, int(np.nanargmax(scores.mean(axis=1))))
+
+
+def search_nearby(
+    folds: Folds, moments: Moments, options: Options, merit: Merit, decides: bool
+) -> tuple[Search, Estimate]:
+    """Around the automatic estimate of all the `moments`, and out to the textbook's LDA and QDA.
+
+    Few rows would choose by luck. So unless the `merit` `decides`, each candidate is believed as
+    far as its held-out loss and its distance from the automatic estimate allow, and the one in
+    the midst of that belief is taken.
     """
-    scores, refusal = [], "no split holds out a row"
+    from scipy.interpolate import CubicSpline
+    from scipy.special import softmax
+
+    whole = automatic(moments, sample_of(moments, options))
+    nudges = whole.nudges()
+    textbooks = [replace(options, pooling=share, shrinkage=0.0) for share in (1.0, 0.0)]
+    found = _measure(
+        folds, options, [*nudges, *textbooks], lambda *case: np.r_[merit(*case), _losses(*case)]
+    )
+    scores, means = found[..., 0], found.mean(axis=1)
+
+    places = np.log(np.clip(nudges, [0, 1 / 32], [np.inf, 64]))
+    lowest, highest = places.min(axis=0), places.max(axis=0)
+    places = np.r_[places, [lowest - [2, 0], [lowest[0] - 2, highest[1]]]]
+    is_refused = np.isnan(means[:, 0])
+    fine = np.linspace(_SHARPENINGS[0], _SHARPENINGS[-1], 161)
+    curves = np.nan_to_num(means[:, 1:]).reshape(len(means), 2, -1)
+    losses, bounded = CubicSpline(_SHARPENINGS, curves, axis=2)(fine).swapaxes(0, 1)
+    weight, doubt = _TRUST * whole.sample.rows.sum(), np.square(fine / _SHARPNESS_DOUBT) / 2
+    priors = np.where(is_refused, -np.inf, -np.square(places / _DOUBTS).sum(axis=1) / 2)
+    midst = softmax(priors[:, None] - weight * bounded - doubt).sum(axis=1) @ places
+    distances = np.square(places - midst).sum(axis=1)
+    order = np.lexsort((distances, -means[:, 0] * decides, is_refused))
+
+    best, chosen = _first_that_fits(order.tolist(), whole, moments, [*nudges, *textbooks])
+    return Search([*map(whole.pair, nudges), (1.0, 0.0), (0.0, 0.0)], scores, best), _sharpened(
+        chosen, np.exp(softmax(-weight * losses[best] - doubt) @ fine)
+    )
+
+
+def _first_that_fits(
+    order: list[int], whole: Automatic, moments: Moments, candidates: Sequence[Candidate]
+) -> tuple[int, Estimate]:
+    """All the rows may be singular where each split's were not, if only by rounding."""
+    try:
+        return order[0], _estimate(candidates[order[0]], moments, lambda: whole)
+    except ValueError:
+        if len(order) == 1:
+            raise
+    return _first_that_fits(order[1:], whole, moments, candidates)
+
+
+def _estimate(candidate: Candidate, moments: Moments, base: Callable[[], Automatic]) -> Estimate:
+    if isinstance(candidate, Nudge):
+        return base().estimate(1, candidate)
+    return estimate(moments, candidate)
+
+
+def _measure(
+    folds: Folds,
+    options: Options,
+    candidates: Sequence[Candidate],
+    measure: Callable[[Model, HeldOut], Floats],
+) -> Floats:
+    """(candidates, splits, measures). `options` are those that the candidates share."""
     # One covariance serves all classes when they are fully pooled.
-    grid = [replace(each, kind="lda") if each.pooling == 1 else each for each in grid]
-    for moments, held_out in _training_moments(rows, splits, replace(grid[0], kind="qda")):
-        chunks = list(rows.chunks(held_out))
-        total = sum(len(y) if weights is None else weights.sum() for _, y, weights in chunks)
-        if total == 0:
-            continue
-        scores.append(np.full(len(grid), np.nan))
-        for place, options in enumerate(grid):
-            if place == 0 or options.pooling != grid[place - 1].pooling:
-                path = ShrinkagePath()
+    candidates = [
+        replace(each, kind="lda") if isinstance(each, Options) and each.pooling == 1 else each
+        for each in candidates
+    ]
+    results: dict[tuple[int, int], Floats] = {}
+    refusal, split = "no split holds out a row", -1
+    for split, (moments, held) in enumerate(folds):
+        base = cache(lambda moments=moments: automatic(moments, sample_of(moments, options)))
+        for place, candidate in enumerate(candidates):
             try:
-                model = fit_model(moments, options, path=path)
+                check_has_weight(moments)
+                model = as_model(_estimate(candidate, moments, base), moments, options)
             except ValueError as error:
                 refusal = str(error)
                 continue
-            scores[-1][place] = sum(_merit(model, scoring, *chunk) for chunk in chunks) / total
+            results[place, split] = measure(model, held)
             del model  # so that the next reuses its memory
-    if not scores or np.isnan(scores).any(axis=0).all():
+    table = np.full(
+        (len(candidates), split + 1, max(map(len, results.values()), default=1)), np.nan
+    )
+    for cell, values in results.items():
+        table[cell] = values
+    if not results or np.isnan(table).any(axis=(1, 2)).all():
         raise ValueError(f"no pooling and shrinkage could be scored on every split: {refusal}")
-    return np.transpose(scores)
+    return table
 
 
-def _training_moments(
-    rows: Rows, splits: Iterable[Split], options: Options
-) -> Iterator[tuple[Moments, Indices]]:
-    if isinstance(splits, list) and _is_partition(splits, rows.table.n_rows):
-        folds = [rows.moments(held_out, options) for _, held_out in splits]
-        for i, (_, held_out) in enumerate(splits):
-            yield sum(folds[:i] + folds[i + 1 :], options.new_moments()), held_out
-    else:
-        for training, held_out in splits:
-            yield rows.moments(training, options), held_out
+def _losses(model: Model, held: HeldOut) -> Floats:
+    """The mean log loss under each of the sharpenings; then the same, with each row's bounded."""
+    most = max(_MOST_SCORES // len(model.classes), 500)
+    picks = np.flatnonzero(held.weights)
+    if len(picks) > most:  # at uneven steps, so that no period in the rows can bias them
+        picks = picks[(np.arange(most) * np.euler_gamma % 1 * len(picks)).astype(np.intp)]
+    rows, labels, shares = held.rows[picks], held.labels[picks], held.weights[picks]
+    present, log_priors = model.priors > 0, model.gaussians.log_priors
+    logs = model.predict_log_proba(rows).T[present] - log_priors[present, None]
+    scores = np.exp(_SHARPENINGS)[:, None, None] * logs + log_priors[present, None]
+    scores -= scores.max(axis=1, keepdims=True)
+    own = scores[:, present.cumsum()[labels] - 1, np.arange(len(labels))]
+    own = np.where(present[labels], own - np.log(np.exp(scores).sum(axis=1)), 0)
+    losses: Floats = (
+        -np.r_[own.clip(LEAST_LOG_PROBABILITY), own.clip(-_MOST_LOSS)] @ shares / shares.sum()
+    )
+    return losses
 
 
-def _is_partition(splits: list[Split], n_rows: int) -> bool:
-    """Whether each row is held out once, and trains in all the other splits."""
-
-    def is_everything(parts: Sequence[Indices]) -> bool:
-        return bool((np.bincount(np.concatenate(parts), minlength=n_rows) == 1).all())
-
-    held_out = [split[1] for split in splits]
-    return bool(splits) and is_everything(held_out) and all(map(is_everything, splits))
-
-
-def _merit(
-    model: Model, scoring: str | None, X: Floats, y: Indices, weights: Array | None
-) -> float:
-    """The weighted sum over some rows."""
-    if scoring == "neg_log_loss":
-        merits = model.predict_log_proba(X)[np.arange(len(y)), y].clip(_LEAST_LOG_PROBABILITY)
-    elif scoring is None and model.options.cost is not None:
-        merits = -model.options.cost[y, model.predict(X)]
-    else:
-        merits = model.predict(X) == y
-    return float(merits.sum() if weights is None else weights @ merits)
+def _sharpened(found: Estimate, factor: float) -> Estimate:
+    gaussians = found.gaussians
+    biases = factor * gaussians.biases + np.zeros(len(gaussians.means))
+    calibration = Calibration(gaussians.temperature / factor, biases)
+    return found._replace(gaussians=replace(gaussians, calibration=calibration))

@@ -9,7 +9,7 @@ from gda.gaussians.covariances import Covariances
 from gda.gaussians.dense import ClassCovariances, SharedCovariance
 from gda.gaussians.diagonal import DiagonalCovariances
 from gda.gaussians.formula import Formula, Scores
-from gda.gaussians.gaussians import Columns, Gaussians
+from gda.gaussians.gaussians import Calibration, Columns, Gaussians
 from gda.gaussians.linear import LinearGaussians
 
 #: By the `kind` of an estimator's options, and by the `scatter` of its moments.
@@ -21,6 +21,7 @@ BY_SCATTER = {each.scatter: each for each in BY_KIND.values()}
 __all__ = [
     "BY_KIND",
     "BY_SCATTER",
+    "Calibration",
     "ClassCovariances",
     "Columns",
     "Covariances",

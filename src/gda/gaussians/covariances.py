@@ -9,7 +9,7 @@ import numpy as np
 from gda import _core
 from gda._base.typing import Floats, Indices, Mask
 from gda.gaussians.cholesky import Factors
-from gda.gaussians.gaussians import Columns, Gaussians
+from gda.gaussians.gaussians import Gaussians
 from gda.saving import archive
 
 if TYPE_CHECKING:
@@ -48,16 +48,17 @@ class Covariances(ABC):
     made_from: ClassVar[tuple[str, ...]]
     #: The kernel that measures distances with `whiteners`.
     kernel: ClassVar[str]
-    #: What to try when memory is short, and when rows are.
+    #: Whether each column can be fitted from the rows that have it, whatever else they lack.
+    fits_columns_apart: ClassVar[bool] = False
+    #: What to try when memory is short.
     if_too_large: ClassVar[str]
-    if_too_few: ClassVar[str]
 
     factors: Factors
 
     def __init__(self, values: Floats) -> None:
         self.values = values
-        #: The whiteners as the kernels take them, by whether they are in float32.
-        self.packed: dict[bool, _core.Plan] = {}
+        #: The whiteners as the kernels take them, by whether they are in float32 and their gain.
+        self.packed: dict[tuple[bool, float], _core.Plan] = {}
 
     def __len__(self) -> int:
         return len(self.values)
@@ -71,7 +72,7 @@ class Covariances(ABC):
     @classmethod
     @abstractmethod
     def rows_needed(cls, p: int) -> int:
-        """About the fewest rows that give one of full rank."""
+        """The fewest degrees of freedom that give one of full rank."""
 
     @classmethod
     def shape(cls, K: int, p: int) -> tuple[int, ...]:
@@ -91,20 +92,19 @@ class Covariances(ABC):
         """The place of each class's covariance."""
         return np.arange(K)
 
-    def pooled_shares(self, pooling: float, borrowers: Mask) -> Floats:
-        """(G,): how much of each comes from the rows of all classes, and not of its own."""
-        return np.where(borrowers, 1.0, pooling)
+    @classmethod
+    def by_covariance(cls, by_class: Floats, classes: list[int] | slice = slice(None)) -> Floats:
+        """Totals over the rows behind the covariances of some classes, from those of all."""
+        return by_class[classes]
 
     def typical_variances(self, present: Mask) -> Floats:
         """(p,): within a class."""
         typical: Floats = present @ self.variances / present.sum()
         return typical
 
-    def gaussians(
-        self, means: Floats, priors: Floats, present: Mask, columns: Columns
-    ) -> Gaussians:
-        """The Gaussians that have these covariances."""
-        return Gaussians(means, priors, present, self, columns)
+    def gaussians(self, means: Floats, priors: Floats, present: Mask, *rest: Any) -> Gaussians:
+        """The Gaussians that have these covariances, and the `rest` of their fields."""
+        return Gaussians(means, priors, present, self, *rest)
 
     # Estimation
 
@@ -135,19 +135,35 @@ class Covariances(ABC):
         """Whether each entry is within the product of its two columns' `slack` of the other's."""
         return bool((np.abs(self.variances - other.variances) <= np.square(slack)).all())
 
-    def total(self) -> Self:
-        """A stack of one: their sum."""
-        return type(self)(np.add.reduce(self.values)[None])
+    def copy(self) -> Self:
+        return type(self)(self.values.copy())
+
+    def total(self, weights: Floats | None = None) -> Self:
+        """A stack of one: their sum. Without weights, a stack of one is its own."""
+        if weights is not None:
+            return type(self)(np.tensordot(weights, self.values, 1)[None])
+        return self if len(self.values) == 1 else type(self)(np.add.reduce(self.values)[None])
 
     def scale(self, factors: Floats | float) -> Self:
         """Multiply each by its number."""
         np.multiply(self.values.T, factors, out=self.values.T)
         return self
 
-    def add(self, one: "Covariances", weights: Floats) -> None:
-        """Add to each its multiple of a stack of one."""
-        for g in weights.nonzero()[0]:
-            self.values[g] += one.values[0] * weights[g]
+    @abstractmethod
+    def scale_columns(self, factors: Floats) -> None:
+        """(G, p): as if the rows behind each had been multiplied by these."""
+
+    @abstractmethod
+    def add_to(self, others: "Covariances", weights: Floats) -> None:
+        """Add to each of the others its multiple of this stack of one."""
+
+    @abstractmethod
+    def traces(self, lens: "Covariances") -> tuple[Floats, Floats]:
+        """Of each, whitened by the lens, and of its square. A stack of one serves all."""
+
+    @abstractmethod
+    def ranks(self, scales: Floats) -> Indices:
+        """(G,): judged in the units of `scales` (G, p)."""
 
     def clear(self, columns: Mask) -> None:
         """Leave these columns no spread."""
@@ -158,11 +174,12 @@ class Covariances(ABC):
     def factor(self, scales: Floats, n_threads: int | None = 1) -> Self:
         """Find `factors`, judging rank in the units of `scales` (G, p); 0 leaves a column out."""
 
-    def factor_on(self, used: Mask) -> Self:
+    def factor_on(self, used: Mask, n_threads: int | None = 1) -> Self:
         """`factor`, in units of their own deviations. A used column of no spread is singular."""
         variances = self.variances
-        self.factor(np.sqrt(np.abs(variances), order="C") * used)
-        self.factors.singular[(variances <= 0) @ used] = True
+        self.factor(np.sqrt(np.abs(variances), order="C") * used, n_threads)
+        if np.count_nonzero(flat := (variances <= 0) @ used):
+            self.factors.singular[flat], self.factors.least_shares[flat] = True, 0
         return self
 
     # Whitening

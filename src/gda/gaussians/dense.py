@@ -8,7 +8,7 @@ import numpy as np
 from gda._base.checks import check_symmetric
 from gda._base.grouping import batches, split_by
 from gda._base.typing import Floats, Indices, Mask
-from gda.gaussians.cholesky import factorise
+from gda.gaussians.cholesky import factorise, rank_of
 from gda.gaussians.covariances import Covariances, Downdate, Rows
 from gda.gaussians.dense_marginals import ClassMarginals, SharedMarginals
 from gda.gaussians.gaussians import Gaussians
@@ -50,12 +50,31 @@ class Dense(Covariances):
 
     def is_semidefinite(self, rounding: float) -> bool:
         """Whether adding this to the correlations' diagonal makes them definite."""
-        raised = type(self)(self.values.copy())
+        raised = self.copy()
         raised.variances[:] *= 1 + rounding
         return not raised.factor(np.sqrt(np.maximum(self.variances, 0))).factors.singular.any()
 
     def is_near(self, other: Self, slack: Floats) -> bool:
         return bool((np.abs(self.values - other.values) <= np.outer(slack, slack)).all())
+
+    def scale_columns(self, factors: Floats) -> None:
+        self.values *= factors[..., None]
+        self.values *= factors[..., None, :]
+
+    def add_to(self, others: Covariances, weights: Floats) -> None:
+        for g in weights.nonzero()[0]:
+            others.values[g] += self.values[0] * weights[g]
+
+    def traces(self, lens: Covariances) -> tuple[Floats, Floats]:
+        traces = np.empty((2, max(len(self), len(lens))))
+        for g in range(traces.shape[1]):
+            own, theirs = self.values[g % len(self)], g % len(lens)
+            seen = lens.whiten(lens.whiten(own, theirs).T, theirs)
+            traces[:, g] = seen.trace(), np.einsum("ij,ij->", seen, seen)
+        return traces[0], traces[1]
+
+    def ranks(self, scales: Floats) -> Indices:
+        return np.array(list(map(rank_of, self.values, scales)))
 
     def factor(self, scales: Floats, n_threads: int | None = 1) -> Self:
         self.factors = factorise(self.values, scales, n_threads)
@@ -112,7 +131,6 @@ class ClassCovariances(Dense):
     made_from = ("class",)
     options = ("shrinkage", "shrinkage_target", "pooling")
     if_too_large = "LDA keeps one matrix for all classes, and NaiveBayes keeps none."
-    if_too_few = "try LDA, or let RDACV choose pooling and shrinkage"
 
     @classmethod
     def from_scatter(cls, scatter: Covariances) -> Self:
@@ -136,7 +154,6 @@ class SharedCovariance(Shared, Dense):
     """LDA's."""
 
     if_too_large = "NaiveBayes keeps no matrix."
-    if_too_few = "try shrinkage='auto'"
 
     def colour(self, noise: Floats, classes: Indices) -> Iterator[tuple[Any, Floats]]:
         factor, step = self._colouring(0)

@@ -20,9 +20,9 @@ class DiagonalCovariances(Covariances):
 
     kind, estimator, scatter, kernel = "nb", "NaiveBayes", "diagonal", "diagonal"
     made_from = ("diagonal", "class")
-    options = ()
+    options = ("shrinkage", "shrinkage_target", "pooling")
+    fits_columns_apart = True
     if_too_large = "Use fewer features or classes."
-    if_too_few = "try LDA"
 
     @classmethod
     def shape_of_one(cls, p: int) -> tuple[int, ...]:
@@ -30,7 +30,7 @@ class DiagonalCovariances(Covariances):
 
     @classmethod
     def rows_needed(cls, p: int) -> int:
-        return 2
+        return 1
 
     @classmethod
     def from_scatter(cls, scatter: Covariances) -> Self:
@@ -45,6 +45,19 @@ class DiagonalCovariances(Covariances):
 
     def select(self, columns: Indices) -> Self:
         return type(self)(self.values.take(columns, -1))
+
+    def scale_columns(self, factors: Floats) -> None:
+        self.values *= np.square(factors)
+
+    def add_to(self, others: Covariances, weights: Floats) -> None:
+        others.variances[:] += weights[:, None] * self.values
+
+    def traces(self, lens: Covariances) -> tuple[Floats, Floats]:
+        ratios = self.values * lens.inverse_variances()
+        return ratios.sum(axis=-1), np.square(ratios).sum(axis=-1)
+
+    def ranks(self, scales: Floats) -> Indices:
+        return np.full(len(self), scales.shape[-1])  # few rows leave no mark on variances alone
 
     def factor(self, scales: Floats, n_threads: int | None = 1) -> Self:
         used = scales > 0

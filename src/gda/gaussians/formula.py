@@ -1,6 +1,6 @@
 """Scores as a function of a row, in the one form that the kernels compute."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -11,8 +11,13 @@ if TYPE_CHECKING:
     from gda.gaussians.covariances import Covariances
 
 #: "posterior" is only right up to a constant for each row; "decision" is scikit-learn's choice
-#: of that constant. "distance" is minus half the squared distance.
-Scores = Literal["posterior", "decision", "distance", "likelihood", "joint"]
+#: of that constant, and "typical" the one that keeps the distances. Those three are calibrated.
+#: "distance" is minus half the squared distance.
+Scores = Literal["posterior", "decision", "typical", "distance", "likelihood", "joint"]
+
+
+def compares_classes(scores: Scores) -> bool:
+    return scores in ("posterior", "decision", "typical")
 
 
 def has_priors(scores: Scores) -> bool:
@@ -23,8 +28,8 @@ def has_priors(scores: Scores) -> bool:
 class Formula:
     """Scores as a function of ``z = x - origin``, in the caller's units.
 
-    Score k is ``offsets[k] + weights[k] z + intercepts[k] - |W[k] z - centres[k]|² / 2``, for the
-    whiteners W of the `covariances`, without the terms that are None.
+    Score k is ``offsets[k] + weights[k] z + intercepts[k] - |gain W[k] z - centres[k]|² / 2``, for
+    the whiteners W of the `covariances`, without the terms that are None.
     """
 
     origin: Floats
@@ -37,6 +42,16 @@ class Formula:
     intercepts: Floats | None = None
     covariances: "Covariances | None" = None
     centres: Floats | None = None
+    gain: float = 1.0
+
+    def tempered(self, temperature: float) -> "Formula":
+        """With all but the offsets divided by the temperature."""
+        if temperature == 1:
+            return self
+        gain = temperature**-0.5
+        factors = {"weights": gain * gain, "intercepts": gain * gain, "centres": gain, "gain": gain}
+        terms = {name: getattr(self, name) for name in factors if getattr(self, name) is not None}
+        return replace(self, **{name: term * factors[name] for name, term in terms.items()})
 
     @classmethod
     def identity(cls, offsets: Floats) -> "Formula":

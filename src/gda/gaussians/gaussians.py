@@ -1,13 +1,13 @@
 """The parameters of a fitted model, and what follows from them alone."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from gda._base.locks import cached_property
 from gda._base.typing import Floats, Indices, Mask
-from gda.gaussians.formula import Formula, Scores
+from gda.gaussians.formula import Formula, Scores, compares_classes
 from gda.saving import archive
 
 if TYPE_CHECKING:
@@ -26,8 +26,17 @@ class Columns(NamedTuple):
     dependence: Floats  # (m, p): their slopes
 
     @classmethod
+    def of(cls, used: Mask) -> "Columns":
+        """With none that depends on the others."""
+        return cls(used, np.empty(0, np.intp), np.empty((0, len(used))))
+
+    @classmethod
     def every(cls, p: int) -> "Columns":
-        return cls(np.ones(p, dtype=bool), np.empty(0, np.intp), np.empty((0, p)))
+        return cls.of(np.ones(p, dtype=bool))
+
+    @property
+    def constant(self) -> Indices:
+        return np.setdiff1d(np.flatnonzero(~self.used), self.dependent)
 
     def complete(self, gaps: Floats) -> Floats:
         """Overwrite what rows of gaps from a mean hold in the columns that are not used."""
@@ -35,6 +44,17 @@ class Columns(NamedTuple):
             gaps *= self.used
             gaps[:, self.dependent] = gaps @ self.dependence.T
         return gaps
+
+
+class Calibration(NamedTuple):
+    """Classes are compared by ``log prior + bias + log density / temperature``."""
+
+    temperature: float
+    biases: Floats  # (K,)
+
+    def for_share(self, share: float) -> "Calibration":
+        """For so much of the columns, or of the directions: each adds its part to a bias."""
+        return Calibration(self.temperature, self.biases * share)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +66,10 @@ class Gaussians:
     present: Mask  # (K,): a class with no rows has no distribution
     covariances: "Covariances"
     columns: Columns
+    calibration: Calibration | None = None
 
     def __post_init__(self) -> None:
-        for array in (self.means, self.priors, self.present, self.covariances.values):
+        for array in (self.means, self.priors, self.present):
             array.setflags(write=False)
 
     @property
@@ -109,13 +130,24 @@ class Gaussians:
         """The part of those that differs between the classes."""
         return -0.5 * log_determinants
 
+    @property
+    def temperature(self) -> float:
+        return 1.0 if self.calibration is None else self.calibration.temperature
+
+    @property
+    def biases(self) -> Floats | float:
+        return 0.0 if self.calibration is None else self.calibration.biases
+
     def formula(self, scores: Scores) -> Formula:
         """The formula of these scores."""
-        centres, origin = self.whitened_means(self.centre), self.centre
-        return self._formula(origin, self._offsets(scores), None, None, self.covariances, centres)
+        centres = self.whitened_means(self.centre)
+        return self._formula(scores, self.centre, covariances=self.covariances, centres=centres)
 
-    def _formula(self, origin: Floats, *terms: "Floats | Covariances | None") -> Formula:
-        return Formula(origin, self.deviations, self._squared_norm, *terms)  # type: ignore[arg-type]
+    def _formula(self, scores: Scores, origin: Floats, **terms: Any) -> Formula:
+        formula = Formula(
+            origin, self.deviations, self._squared_norm, self._offsets(scores), **terms
+        )
+        return formula.tempered(self.temperature) if compares_classes(scores) else formula
 
     def _offsets(self, scores: Scores) -> Floats:
         if scores == "distance":
@@ -124,8 +156,9 @@ class Gaussians:
             return self.log_normalisers
         if scores == "joint":
             return self.log_normalisers + self.log_priors
-        offsets = self.log_priors + self.log_heights(self.covariances.factors.log_determinants)
-        return offsets - offsets.max() if scores == "posterior" else offsets
+        heights = self.log_heights(self.covariances.factors.log_determinants)
+        offsets = self.log_priors + self.biases + heights / self.temperature
+        return offsets if scores == "decision" else offsets - offsets.max()
 
     @cached_property
     def _squared_norm(self) -> float:
@@ -150,11 +183,11 @@ class Gaussians:
         # Written around the two means' gap, so that equal covariances cancel exactly.
         change, gap, mean = first - second, self.means[a] - self.means[b], self.means[a]
         linear = change @ mean + second @ gap
-        peaks = self.log_priors + self.log_normalisers
+        peaks, T = self._offsets("decision"), self.temperature
         constant = (
-            peaks[a] - peaks[b] - 0.5 * mean @ change @ mean - (mean - gap / 2) @ second @ gap
+            peaks[a] - peaks[b] - (0.5 * mean @ change @ mean + (mean - gap / 2) @ second @ gap) / T
         )
-        return -0.25 * (change + change.T) + 0.0, linear, float(constant)
+        return -0.25 / T * (change + change.T) + 0.0, linear / T, float(constant)
 
     def to_state(self) -> archive.State:
         fields = {
@@ -164,6 +197,7 @@ class Gaussians:
             "used": self.used,
             "dependent": self.columns.dependent.astype(np.int64),
             "dependence": self.columns.dependence,
+            "calibration": None if self.calibration is None else self.calibration._asdict(),
         }
         return archive.stamp("Gaussians", self.covariances.to_state() | fields)
 
@@ -183,4 +217,11 @@ class Gaussians:
             saved.array("used", np.bool_, (p,)), dependent.astype(np.intp), dependence
         )
         means = saved.floats("means", (K, p))
-        return structure.from_state(saved, K, p).gaussians(means, priors, present, columns)
+        calibration = None
+        if saved.version > 1 and saved["calibration"] is not None:
+            part = saved.part("calibration")
+            calibration = Calibration(
+                part.number("temperature", least=1e-100), part.floats("biases", (K,))
+            )
+        covariances = structure.from_state(saved, K, p)
+        return covariances.gaussians(means, priors, present, columns, calibration)

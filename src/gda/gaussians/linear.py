@@ -57,15 +57,22 @@ class LinearGaussians(Gaussians):
         """With `near`, the origin is that class's mean."""
         origin = self.centre if near is None else self.means[near]
         weights, intercepts = self.linear_form if near is None else self.linear_form_near(near)
-        formula = self._formula(origin, self._offsets(scores), weights, intercepts)
         if scores in ("posterior", "decision"):
-            return formula
-        return replace(formula, covariances=self.covariances, centres=np.zeros((1, len(origin))))
+            return self._formula(scores, origin, weights=weights, intercepts=intercepts)
+        common = {"covariances": self.covariances, "centres": np.zeros((1, len(origin)))}
+        return self._formula(scores, origin, weights=weights, intercepts=intercepts, **common)
+
+    def coefficients(self) -> tuple[Floats, Floats]:
+        """`(w, b)` such that the decisions are ``x @ w.T + b``."""
+        weights, intercepts = (each / self.temperature for each in self.linear_form)
+        return weights, intercepts + self._offsets("decision") - weights @ self.centre
 
     def projecting(self, scalings: Floats) -> Formula:
         """The formula of ``(x - centre) @ scalings``."""
         zeros = np.zeros(scalings.shape[1])
-        return self._formula(self.centre, zeros, np.ascontiguousarray(scalings.T), zeros)
+        return Formula(
+            self.centre, self.deviations, self._squared_norm, zeros, scalings.T.copy(), zeros
+        )
 
     # Classes far apart
 
@@ -123,4 +130,7 @@ class LinearGaussians(Gaussians):
         """The same Gaussians, with means that differ only along the first `rank` directions."""
         scalings = self.projection.scalings[:, :rank]
         moves = (self.means - self.centre) @ scalings @ (self.covariances.matrix(0) @ scalings).T
-        return replace(self, means=self.centre + self.columns.complete(moves))
+        share = min(rank / max(self.projection.scalings.shape[1], 1), 1)
+        calibration = self.calibration and self.calibration.for_share(share)
+        means = self.centre + self.columns.complete(moves)
+        return replace(self, means=means, calibration=calibration)

@@ -10,7 +10,7 @@ import numpy as np
 from gda._base.locks import cached_property
 from gda._base.typing import Floats, Indices, Mask
 from gda.gaussians.covariances import Covariances
-from gda.gaussians.formula import Scores
+from gda.gaussians.formula import Scores, compares_classes
 from gda.gaussians.gaussians import Columns, Gaussians
 
 #: A batch's arrays stay in the second-level cache.
@@ -58,11 +58,14 @@ class Marginals(ABC):
         """(n, K) each: the scores without their priors, and minus half the squared distances."""
         terms = self._terms(rows, kept, scores != "decision")
         closeness = np.minimum(terms.by_class + terms.common, 0)
-        if scores in ("posterior", "decision"):
-            return terms.by_class + self.gaussians.log_heights(terms.log_determinants), closeness
         if scores == "distance":
             return closeness, closeness
-        sizes = np.count_nonzero(kept, axis=1, keepdims=True)
+        g, sizes = self.gaussians, np.count_nonzero(kept, axis=1, keepdims=True)
+        if compares_classes(scores):
+            compared = terms.by_class + g.log_heights(terms.log_determinants)
+            if g.calibration is not None:
+                compared = compared / g.temperature + g.biases * (sizes / max(g.n_used, 1))
+            return compared, closeness
         return closeness - 0.5 * (terms.log_determinants + sizes * np.log(2 * np.pi)), closeness
 
     @cached_property
@@ -75,7 +78,9 @@ class Marginals(ABC):
             columns = np.flatnonzero(np.frombuffer(kept, dtype=bool))
             every = Columns.every(len(columns))
             covariances = whole.select(columns).factor_on(every.used)
-            return covariances.gaussians(g.means.take(columns, 1), g.priors, g.present, every)
+            calibration = g.calibration and g.calibration.for_share(len(columns) / g.n_used)
+            means = g.means.take(columns, 1)
+            return covariances.gaussians(means, g.priors, g.present, every, calibration)
 
         return on
 

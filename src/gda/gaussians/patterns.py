@@ -17,7 +17,7 @@ _FAINTEST_SLOPE = 1e-4
 def group_rows(gaussians: Gaussians, rows: Floats) -> Iterator[Group]:
     """One group for each pattern that repays a model of its own, then the rest in batches."""
     (K, p), observed = gaussians.means.shape, ~np.isnan(rows)
-    patterns, pattern_of, counts = _distinct(observed)
+    patterns, pattern_of, counts = distinct_rows(observed)
     patterns = _informative(gaussians, patterns)
     sizes = np.count_nonzero(patterns, axis=1)
     common = _repays_a_model(gaussians, sizes, counts)
@@ -34,7 +34,7 @@ def group_rows(gaussians: Gaussians, rows: Floats) -> Iterator[Group]:
             yield Group(batch, patterns.take(pattern_of[batch], axis=0))
 
 
-def _distinct(observed: Mask) -> tuple[Mask, Indices, Indices]:
+def distinct_rows(observed: Mask) -> tuple[Mask, Indices, Indices]:
     """The distinct rows, which of them each row is, and how often each occurs."""
     n, p = observed.shape
     size = next((size for size in (1, 2, 4, 8) if 8 * size >= p), -(-p // 8))  # of a key, in bytes

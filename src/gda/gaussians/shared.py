@@ -6,7 +6,6 @@ import numpy as np
 
 from gda._base.typing import Floats, Indices, Mask
 from gda.gaussians.covariances import Covariances
-from gda.gaussians.gaussians import Columns
 from gda.gaussians.linear import LinearGaussians
 from gda.saving import archive
 
@@ -28,7 +27,7 @@ class Shared(Covariances):
 
     @classmethod
     def from_scatter(cls, scatter: Covariances) -> Self:
-        return cls(scatter.values if len(scatter) == 1 else scatter.total().values)
+        return cls(scatter.total().values)
 
     def as_seen(self, by_covariance: Floats) -> Any:
         return by_covariance[0]
@@ -36,17 +35,19 @@ class Shared(Covariances):
     def owners(self, K: int) -> Indices:
         return np.zeros(K, np.intp)
 
-    def pooled_shares(self, pooling: float, borrowers: Mask) -> Floats:
-        return np.ones(1)
+    @classmethod
+    def by_covariance(cls, by_class: Floats, classes: list[int] | slice = slice(None)) -> Floats:
+        totals: Floats = by_class.sum(axis=0, keepdims=True)
+        return totals
 
     def typical_variances(self, present: Mask) -> Floats:
         variances: Floats = self.variances[0]
         return variances
 
     def gaussians(
-        self, means: Floats, priors: Floats, present: Mask, columns: Columns
+        self, means: Floats, priors: Floats, present: Mask, *rest: Any
     ) -> LinearGaussians:
-        return LinearGaussians(means, priors, present, self, columns)
+        return LinearGaussians(means, priors, present, self, *rest)
 
     def whiten_each(self, gaps: Floats) -> Floats:
         return self.whiten(gaps, 0)

@@ -41,6 +41,13 @@ def take_rows(block: Block, rows: Indices | slice) -> Floats:
     return np.asarray(block[rows], dtype=np.float64)
 
 
+def nodata_codes(nodata: float) -> list[np.float64]:
+    """The value, and the nearest that a file of float32 could hold."""
+    with np.errstate(over="ignore"):
+        single = np.float32(nodata)
+    return sorted({np.float64(nodata), np.float64(single if np.isfinite(single) else nodata)})
+
+
 class Table(NamedTuple):
     """Rows of numbers. A missing value reads as NaN."""
 
@@ -71,6 +78,22 @@ class Table(NamedTuple):
         """Like `blocks`, as small float64 arrays that must not be written to."""
         for first, stop, block in self.blocks(rows_per_copy(self.n_columns), start, end):
             yield first, stop, take_rows(block, slice(None))
+
+    def without(self, nodata: float | None) -> "Table":
+        """The same rows, with NaN for a value that stands for no data."""
+        if nodata is None:
+            return self
+        codes = nodata_codes(nodata)
+
+        def blanked(values: Array) -> Array:
+            is_gap = np.logical_or.reduce([values == code for code in codes])
+            return np.where(is_gap, np.nan, values) if is_gap.any() else values
+
+        def read(start: int, stop: int) -> Block:
+            block = self.read(start, min(stop, start + rows_per_copy(self.n_columns)))
+            return list(map(blanked, block)) if isinstance(block, list) else blanked(block)
+
+        return self._replace(read=read)
 
     def check_finite(self, values: Floats, rows: Indices | range, allow_nan: bool) -> None:
         """Raise for the first bad value among `values`, which are these `rows` of the table."""

@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 
 from gda.deployment.models import finish, streaming_options
 from gda.errors import warn
+from gda.fitting.incomplete import completed
+from gda.inputs import labelled_rows
 from gda.io.csv import CsvOptions
 from gda.io.labels import LabelReader, LabelTypeError, lookalikes
 from gda.io.rows import Rows
@@ -14,6 +16,7 @@ from gda.io.selection import Features
 from gda.io.sources import Parts, Source
 from gda.io.tables import Column, ColumnOrFile, quote
 from gda.moments import Moments
+from gda.options import Options
 
 Estimator = TypeVar("Estimator", bound=Any)
 
@@ -55,16 +58,8 @@ def fit(
         The one given, fitted.
     """
     options = streaming_options(estimator)
-    moments = accumulate(
-        options.new_moments(),
-        source,
-        label,
-        features,
-        weight,
-        exclude=exclude,
-        csv=csv,
-        progress=progress,
-    )
+    reading = source, label, features, weight, exclude, csv, progress
+    moments = accumulated(options.new_moments(), options, *reading)
     finish(estimator, options, moments)
     return estimator
 
@@ -93,13 +88,39 @@ def accumulate(
     -------
     Moments
     """
+    options = Options(moments.structure.kind)
+    return accumulated(moments, options, source, label, features, weight, exclude, csv, progress)
+
+
+def accumulated(
+    moments: Moments,
+    options: Options,
+    source: Source,
+    label: ColumnOrFile,
+    features: Column | Sequence[Column] | None,
+    weight: ColumnOrFile | None,
+    exclude: Column | Sequence[Column] | None,
+    csv: CsvOptions | None,
+    progress: Progress | None,
+) -> Moments:
+    """`accumulate`, where `options` give the model that missing values are expected under."""
     if label is None:
         raise TypeError("label must name the column of classes")
     parts, known = Parts(source, csv), moments.classes.tolist()
 
     def one_pass(labels: LabelReader) -> Moments:
         scan = Scan(parts, Features(features, exclude, moments.schema), label, weight)
-        return _added(moments.copy(), scan, labels, progress)
+        total = _added(moments.copy(), scan, labels, progress)
+        if total.n_skipped == moments.n_skipped or not parts.files:
+            return total
+        again = Scan(parts, Features(features, exclude, total.schema), label, weight)
+        with closing(again.map(lambda rows: rows, None, total.n_threads, progress)) as batches:
+            rows = (
+                labelled_rows(b.X, b.labels(labels), b.weight, total.nodata)
+                for b in batches
+                if len(b)
+            )
+            return completed(total, rows, total.n_rows - moments.n_rows, options)
 
     try:
         total = one_pass(LabelReader(parts.csv, known))
@@ -127,7 +148,7 @@ def _added(total: Moments, scan: Scan, labels: LabelReader, progress: Progress |
         return moments
 
     def apart(rows: Rows) -> Moments:
-        empty = Moments.of(total.structure, total.half_life, total.missing, 1)
+        empty = Moments.of(total.structure, total.half_life, total.missing, 1, total.nodata)
         return add(rows, empty)
 
     results = scan.map(lambda rows: add(rows, total), apart, total.n_threads, progress)

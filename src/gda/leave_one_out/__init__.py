@@ -1,10 +1,14 @@
-"""Leave-one-out probabilities without refitting: exact, or refused."""
+"""Exact leave-one-out probabilities: by `downdates` where those exist, and else by `refits`."""
 
-from gda._base.typing import Array, Floats
-from gda.gaussians import Gaussians
-from gda.gaussians.linear import most_directions
+import contextlib
+
+import numpy as np
+
+from gda._base.typing import Array
+from gda.estimation import Estimate
 from gda.inputs import LabelledRows
-from gda.leave_one_out.downdates import LeaveOneOut
+from gda.leave_one_out.downdates import LeaveOneOut, NoClosedFormError
+from gda.leave_one_out.refits import refitted_proba
 from gda.leave_one_out.refusals import check_options, check_training_rows
 from gda.moments import Moments
 from gda.options import Options
@@ -13,15 +17,17 @@ from gda.scoring.scorable import Scorable
 
 def loo_predict_proba(
     model: Scorable,
-    fitted: Gaussians,
+    estimate: Estimate,
     options: Options,
-    shrinkage: Floats,
     moments: Moments | None,
     rows: LabelledRows,
 ) -> Array:
-    """The first five arguments are a `Model` and its parts."""
+    """The first four arguments are a `Model` and its parts."""
     if moments is None:
         raise ValueError("a model of given parameters has no rows to leave out: use predict_proba")
-    check_options(options, shrinkage, most_directions(int(fitted.present.sum()), fitted.n_used))
+    check_options(options, estimate.gaussians.calibration is not None)
     check_training_rows(moments, rows)
-    return LeaveOneOut(model, fitted, options, moments.statistics()).predict_proba(rows)
+    with contextlib.suppress(NoClosedFormError):
+        return LeaveOneOut(model, estimate, options, moments).predict_proba(rows)
+    proba = refitted_proba(moments, options, estimate.gaussians.priors, rows)
+    return proba.astype(np.float32 if rows.table.float32 else np.float64, copy=False)

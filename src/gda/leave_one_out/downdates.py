@@ -6,20 +6,23 @@ that makes the covariance and the shrinkage target both diagonal, each covarianc
 less a matrix of rank one, whose inverse and determinant are Sherman and Morrison's.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gda._base.grouping import split_by
 from gda._base.typing import Array, Floats, Indices
+from gda.estimation import Estimate
+from gda.estimation.evidence import spare_rows
+from gda.estimation.policy import sample_of
 from gda.estimation.shrinkage import Target
-from gda.estimation.textbook import Textbook
 from gda.gaussians import Covariances, Gaussians
 from gda.gaussians.cholesky import RANK_TOLERANCE
 from gda.gaussians.covariances import Downdate
+from gda.gaussians.linear import most_directions
 from gda.inputs import LabelledRows, as_table
-from gda.leave_one_out.refusals import refuse
-from gda.moments.statistics import Statistics, degrees_of_freedom
+from gda.moments import Moments
+from gda.moments.statistics import degrees_of_freedom
 from gda.options import Options
 from gda.scoring.outputs import LIKELIHOOD, PROBA, Output
 from gda.scoring.scorable import Scorable
@@ -33,47 +36,57 @@ class _Removal(NamedTuple):
     """What leaving out each of some rows does to their class. All but `gaps` are (n, 1)."""
 
     own: int
-    numbers: Indices  # of the rows, for messages
     gaps: Floats  # (n, p): from the class's mean
     stretch: Floats  # of that gap, as the mean moves away
     scatter: Floats  # lost, as a multiple of the gap's square
     degrees: Floats  # lost
 
-    def check(self, remainders: Floats, least: float) -> None:
-        if (lost := ~(remainders > least)).any():
-            row = self.numbers[lost.reshape(len(lost), -1).any(axis=1).argmax()]
-            refuse(f"without row {row}, a covariance is singular or nearly so")
+
+class NoClosedFormError(Exception):
+    """Leaving out a row changes more than the formulas allow for."""
+
+
+def _require(condition: Any) -> None:
+    if not np.all(condition):
+        raise NoClosedFormError
 
 
 class LeaveOneOut:
     """For a model whose options `check_options` has passed."""
 
     def __init__(
-        self, model: Scorable, fitted: Gaussians, options: Options, sample: Statistics
+        self, model: Scorable, estimate: Estimate, options: Options, moments: Moments
     ) -> None:
-        self.model, self.gaussians, self.options, self.sample = model, fitted, options, sample
-        self.shrinkage = float(options.shrinkage or 0) if fitted.n_used else 0.0
-        self.owners = fitted.covariances.owners(len(fitted.means))
-        plain = Textbook(sample, options)
-        self.degrees, self.pooling = plain.degrees, plain.pooling
+        fitted, amount = estimate.gaussians, options.shrinkage or 0
+        self.model, self.gaussians, self.options = model, fitted, options
+        _require(not isinstance(amount, str) and (estimate.shrinkage == amount).all())
+        n_directions = most_directions(int(fitted.present.sum()), fitted.n_used)
+        _require(options.rank is None or options.rank >= n_directions)
+        self.shrinkage = float(amount) if fitted.n_used else 0.0
+        plain = sample_of(moments, options)
+        self.sample, self.degrees, self.pooling = plain.statistics, plain.degrees, plain.pooling
         self.mixed_degrees = self.pooling.mix(self.degrees)
-        self.variances = plain.covariances.variances * fitted.used
-        self.target = Target(options.shrinkage_target, plain.columns.without(*fitted.columns[1:]))
+        _require(self.mixed_degrees.all() and not plain.is_defective)
+        _require(moments.statistics().observed is None)
+        self.target = Target(plain, options.shrinkage_target, with_constants=True)
+        if self.shrinkage:
+            _require(not (self.target.is_default or plain.pooled.fits_columns_apart))
+            _require(self.target.used == fitted.used)
+        #: The rows that the default can lose and still be the textbook's estimate.
+        self.spare_rows = (
+            np.inf if options.shrinkage is not None else spare_rows(plain, fitted.n_used)
+        )
+        self.owners = fitted.covariances.owners(len(fitted.means))
+        self.sizes = self.target.sizes(plain.covariances)
+        self.traces = plain.covariances.variances @ fitted.used
         self._least = _least_remainder(fitted, fitted.covariances)
         self._bases: dict[int, tuple[Floats, Floats]] = {}
-        floored = not self.shrinkage and (plain.flat() & fitted.used).any()
-        if floored or plain.borrowers.any() or not self.mixed_degrees.all():
-            refuse("a class has a variance of 0, and each row moves what stands in for it")
-        if self.shrinkage:  # the pooled covariance alone tells which columns a refit would use
-            self._pooled = plain.within.factor_on(fitted.used)
-            if self._pooled.factors.singular[0]:
-                refuse("the pooled covariance is singular, so a refit may use other columns")
 
     def _basis(self, g: int) -> tuple[Floats, Floats]:
         """Whitens covariance g; and along each of its axes, the share that is the target's."""
         if g not in self._bases:
             whitener = self.gaussians.covariances.whitener(g)[self.gaussians.used]
-            target = self.shrinkage * self.target.matrix(self.variances[g])
+            target = self.shrinkage * self.sizes[g] * self.target.shape.matrix(0)
             shares, axes = np.linalg.eigh(whitener @ target @ whitener.T)
             self._bases[g] = axes.T @ whitener, shares
         return self._bases[g]
@@ -90,7 +103,7 @@ class LeaveOneOut:
                 if own < 0:
                     result[start + group] = self._score(PROBA, values)
                 else:
-                    scores = self._scores(own, start + group, values, weights[group, None])
+                    scores = self._scores(own, values, weights[group, None])
                     result[start + group] = softmax(scores, axis=1)
         return result
 
@@ -98,7 +111,7 @@ class LeaveOneOut:
         table = as_table(rows)._replace(names=self.model.feature_names)
         return self.model.result(output, table, None, self.options.n_threads)
 
-    def _scores(self, own: int, numbers: Indices, rows: Floats, weights: Floats) -> Floats:
+    def _scores(self, own: int, rows: Floats, weights: Floats) -> Floats:
         """Log joint densities, up to a constant for each row, for rows of one class."""
         g, count = self.gaussians, self.sample.counts[own]
         is_last = count - weights <= _LEAST_REMAINDER * count
@@ -106,10 +119,8 @@ class LeaveOneOut:
         squares = np.maximum(self.sample.squared_weights[own] - weights**2, 0)
         degrees = self.degrees[own] - degrees_of_freedom(rest, squares, self.options.ddof)
         stretch = count / np.where(is_last, count, rest)
-        removal = _Removal(own, numbers, rows - g.means[own], stretch, weights * stretch, degrees)
-        if self.shrinkage:
-            lengths = _squared_lengths(self._pooled.whiten(removal.gaps, 0)) / self.degrees.sum()
-            removal.check(1 - removal.scatter * lengths, _least_remainder(g, self._pooled)[0])
+        removal = _Removal(own, rows - g.means[own], stretch, weights * stretch, degrees)
+        _require(weights / self.sample.row_weights[own] <= self.spare_rows)
         parts, scores = self.pooling.parts(own), np.full((len(rows), len(g.means)), -np.inf)
         if not parts.all():  # some classes' densities stay as they are
             scores = self._score(LIKELIHOOD, rows) + 0.5 * g.n_used * np.log(2 * np.pi)
@@ -118,8 +129,7 @@ class LeaveOneOut:
             scores[:, classes] = self._downdated(place, parts[place], classes, removal)
         scores += g.log_priors
         scores[is_last[:, 0], own] = -np.inf  # a class with no rows has probability 0
-        if is_last.any() and g.priors[own] == 1:
-            refuse(f"without row {numbers[is_last.argmax()]}, no class has both rows and a prior")
+        _require(not (is_last.any() and g.priors[own] == 1))
         return scores
 
     def _downdated(self, place: int, part: float, classes: Indices, removal: _Removal) -> Floats:
@@ -130,16 +140,16 @@ class LeaveOneOut:
             self.mixed_degrees[place],
         )
         degrees, lost = before - part * removal.degrees, part * removal.scatter
-        removal.check(degrees / before, _LEAST_REMAINDER)
+        _require(degrees / before > _LEAST_REMAINDER)
         growth = before / degrees
         moves: Floats = g.means[removal.own] - g.means[classes]
         gaps: Floats
         if self.shrinkage:
             basis, shares = self._basis(place)
             gaps, moves = removal.gaps @ basis.T, moves @ basis.T
-            squares = before * self.variances[place].sum()
+            squares = before * self.traces[place]
             trace = 1 - lost * _squared_lengths(removal.gaps * g.used) / squares
-            removal.check(trace, self._least[place])
+            _require(trace > self._least[place])
             target_growth = growth * trace if isinstance(self.options.shrinkage_target, str) else 1
             variances = growth + (target_growth - growth) * shares
             logs = np.log(variances).sum(axis=1, keepdims=True)
@@ -150,7 +160,7 @@ class LeaveOneOut:
         stretch = np.where(classes == removal.own, removal.stretch, 1)
         with np.errstate(divide="ignore", invalid="ignore"):  # the check comes next
             distances, left = covariances.downdated(Downdate(gaps, variances, loss, stretch, moves))
-        removal.check(left, self._least[place])
+        _require(left > self._least[place])
         logs += covariances.factors.log_determinants[place] + np.log(left).sum(axis=1)[:, None]
         scores: Floats = -0.5 * (distances + logs)
         return scores

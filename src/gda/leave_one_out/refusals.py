@@ -1,10 +1,9 @@
-"""The options that have no closed form, and rows that are not the training rows."""
+"""The options that moments cannot serve, and rows that are not the training rows."""
 
 from typing import NoReturn
 
 import numpy as np
 
-from gda._base.typing import Floats
 from gda.inputs import LabelledRows
 from gda.moments import Moments, Statistics
 from gda.options import Options
@@ -12,29 +11,26 @@ from gda.options import Options
 
 def refuse(reason: str) -> NoReturn:
     raise ValueError(
-        f"leave-one-out has no exact closed form here: {reason}. Refit instead, with "
+        f"leave-one-out cannot be had from the moments here: {reason}. Refit instead, with "
         "sklearn.model_selection.cross_val_predict(..., method='predict_proba')"
     )
 
 
-def check_options(options: Options, shrinkage: Floats, n_directions: int) -> None:
+def check_options(options: Options, is_calibrated: bool) -> None:
+    if is_calibrated and options.shrinkage not in (None, "auto"):
+        refuse("the model was chosen and calibrated on held-out rows")
     if options.half_life is not None:
         refuse("with half_life, leaving a row out changes the weights of the others")
-    if options.rank is not None and options.rank < n_directions:
-        refuse("with rank, each row moves the discriminant directions")
-    if isinstance(options.shrinkage, str):
-        refuse(f"each row moves the amount that shrinkage={options.shrinkage!r} chooses")
-    if not (shrinkage == (options.shrinkage or 0)).all():
-        refuse("a covariance is singular, and each row moves the shrinkage that was chosen for it")
-    target = options.shrinkage_target
-    if options.shrinkage and isinstance(target, str) and target == "diagonal":
-        refuse("each row moves shrinkage_target='diagonal' (but not 'identity' or a matrix)")
+    if options.needs_rows:
+        refuse(f"shrinkage={options.shrinkage!r} would read all the other rows for each")
 
 
 def check_training_rows(moments: Moments, rows: LabelledRows) -> None:
     """By their moments, so in any order and however they were first chunked."""
     empty = Moments.of(moments.structure, None, moments.missing, moments.n_threads)
-    given = empty.add(rows, moments.classes).statistics()
+    given = empty.add(rows, moments.classes, checked=True).statistics()
+    if empty.n_skipped and not moments.n_skipped and empty.n_rows == moments.n_rows:
+        refuse("each row moves what is expected of the other rows' missing values")
     if given.classes.tolist() != moments.classes.tolist() or not _agree(
         given, moments.statistics()
     ):

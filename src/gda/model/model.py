@@ -8,6 +8,8 @@ import numpy as np
 from gda._base.locks import cached_property
 from gda._base.typing import Array, Data, Floats, Mask
 from gda.errors import listing
+from gda.estimation import Estimate
+from gda.estimation.typicality import Distances
 from gda.gaussians import Gaussians
 from gda.gaussians.given import given_gaussians
 from gda.gaussians.linear import Projection
@@ -17,12 +19,13 @@ from gda.leave_one_out import loo_predict_proba
 from gda.moments import Moments
 from gda.options import Options
 from gda.saving import archive
+from gda.scoring.constants import ConstantsScorer
 from gda.scoring.incomplete import ExpectingScorer, MarginalScorer
 from gda.scoring.local import scorer_of
 from gda.scoring.methods import GaussianMethods
-from gda.scoring.outputs import COORDINATES, Output
+from gda.scoring.outputs import COORDINATES, Output, typicality_among
 from gda.scoring.scorable import Scorable
-from gda.scoring.scorer import Scorer
+from gda.scoring.scorer import Scorer, Scoring
 from gda.summary import Summary, summarise
 
 
@@ -38,41 +41,32 @@ class Model(GaussianMethods, Scorable, archive.Saveable):
         The labels, in the order of every result's columns.
     options : gda.options.Options
         What it was fitted with.
-    shrinkage : ndarray
-        The amount used for each covariance.
-    separating : ndarray of shape (p,)
-        The columns that are constant within classes and differ between them.
     """
 
     classes: Array
     options: Options
     schema: Schema
-    shrinkage: Floats
-    separating: Mask
-    _fitted: Gaussians
+    estimate: Estimate
     _moments: Moments | None
 
     def __init__(
         self,
-        fitted: Gaussians,
+        estimate: Estimate,
         classes: Array,
         options: Options,
         schema: Schema,
-        shrinkage: Floats,
-        separating: Mask,
         moments: Moments | None,
     ) -> None:
-        for array in (classes, shrinkage, separating):
+        for array in (classes, estimate.shrinkage, estimate.separating):
             array.setflags(write=False)
         vars(self).update(
-            _fitted=fitted,
+            estimate=estimate,
             classes=classes,
             options=options,
             schema=schema,
-            shrinkage=shrinkage,
-            separating=separating,
             _moments=moments,
             n_threads=options.n_threads,
+            nodata=options.nodata,
         )
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -98,7 +92,7 @@ class Model(GaussianMethods, Scorable, archive.Saveable):
         classes : array of shape (K,), optional
             Labels, in the order of `means`; 0 to K - 1 by default.
         **options
-            `cost`, `missing` and `n_threads`, as for the estimators.
+            `cost`, `missing`, `nodata` and `n_threads`, as for the estimators.
 
         Examples
         --------
@@ -109,11 +103,11 @@ class Model(GaussianMethods, Scorable, archive.Saveable):
         chosen = Options(fitted.covariances.kind, priors, **_decision_options(options))
         chosen.check_cost(len(labels))
         fitted = replace(fitted, priors=chosen.class_priors(labels, fitted.priors))
-        schema, unshrunk = Schema(fitted.n_used, None), np.zeros(len(fitted.covariances))
-        return cls(fitted, labels, chosen, schema, unshrunk, ~fitted.used, None)
+        estimate = Estimate(fitted, np.zeros(len(fitted.covariances)), ~fitted.used)
+        return cls(estimate, labels, chosen, Schema(fitted.n_used, None), None)
 
     def with_options(self, **changes: Any) -> "Model":
-        """The same Gaussians with other `priors`, `cost`, `missing` or `n_threads`.
+        """The same Gaussians with other `priors`, `cost`, `missing`, `nodata` or `n_threads`.
 
         Nothing is read or factored again.
         """
@@ -121,15 +115,12 @@ class Model(GaussianMethods, Scorable, archive.Saveable):
         options.check_cost(len(self.classes))
         counts = self._fitted.present * 1.0 if self._moments is None else self._moments.counts
         fitted = replace(self._fitted, priors=options.class_priors(self.classes, counts))
-        return Model(
-            fitted,
-            self.classes,
-            options,
-            self.schema,
-            self.shrinkage,
-            self.separating,
-            self._moments,
-        )
+        estimate = self.estimate._replace(gaussians=fitted)
+        return Model(estimate, self.classes, options, self.schema, self._moments)
+
+    @property
+    def _fitted(self) -> Gaussians:
+        return self.estimate.gaussians
 
     @cached_property
     def gaussians(self) -> Gaussians:
@@ -152,19 +143,27 @@ class Model(GaussianMethods, Scorable, archive.Saveable):
     def _gaussians(self) -> Gaussians:
         return self.gaussians
 
-    def _new_scorer(self, outputs: tuple[Output, ...], labels: Array) -> Scorer | MarginalScorer:
+    def _new_scorer(self, outputs: tuple[Output, ...], labels: Array) -> Scoring:
+        gaussians, lenient = self.gaussians, self.options.missing == "marginalize"
         if outputs == (COORDINATES,):
             # Early in a stream there may be fewer directions than were asked for.
             scalings = np.zeros((self.n_features, self.n_components))
             found = self.projection.scalings[:, : self.n_components]
             scalings[:, : found.shape[1]] = found
-            complete = Scorer(self.gaussians.as_linear().projecting(scalings), outputs)
-        else:
-            complete = scorer_of(self.gaussians, outputs, labels, self.options.cost)
-        if self.options.missing == "error":
-            return complete
-        lenient = ExpectingScorer if outputs == (COORDINATES,) else MarginalScorer
-        return lenient(complete, self._marginals)
+            complete = Scorer(gaussians.as_linear().projecting(scalings), outputs)
+            return ExpectingScorer(complete, self._marginals) if lenient else complete
+        typicality = typicality_among(outputs)
+        distances = self._distances if typicality else None
+        tails = None if distances is None else distances.tails(gaussians.temperature)
+        complete = scorer_of(gaussians, outputs, labels, self.options.cost, tails)
+        scorer = MarginalScorer(complete, self._marginals, distances) if lenient else complete
+        if typicality and self.estimate.support and len(constant := gaussians.columns.constant):
+            return ConstantsScorer(scorer, typicality, constant, gaussians.centre[constant])
+        return scorer
+
+    @cached_property
+    def _distances(self) -> Distances:
+        return Distances.of(self.estimate, self._moments, self.options)
 
     @cached_property
     def _marginals(self) -> Marginals:
@@ -182,22 +181,35 @@ class Model(GaussianMethods, Scorable, archive.Saveable):
     def loo_predict_proba(self, X: Data, y: Data, sample_weight: Data = None) -> Array:
         """(n, K): each training row's probabilities under a fit without it, with these priors.
 
-        `X`, `y` and `sample_weight` are what was fitted, in any order. Nothing is refitted.
+        `X`, `y` and `sample_weight` are what was fitted, in any order. Textbook fits have a closed
+        form; the others are estimated again for each row, from moments.
 
         Raises
         ------
         ValueError
-            If they are not, or if the options or a singular covariance leave no exact form.
+            If they are not, or for `half_life`, "ledoit-wolf" or a fit that filled in gaps.
         """
         rows = labelled_rows(self.table(X), y, sample_weight)
-        return loo_predict_proba(
-            self, self._fitted, self.options, self.shrinkage, self._moments, rows
-        )
+        return loo_predict_proba(self, self.estimate, self.options, self._moments, rows)
 
     def summary(self) -> Summary:
         """Classes, columns left out, conditioning, the classical statistics and advice."""
-        parts = self._fitted, self.classes, self.options, self.schema, self.shrinkage
-        return summarise(*parts, self.separating, self._moments)
+        return summarise(self.estimate, self.classes, self.options, self.schema, self._moments)
+
+    @property
+    def shrinkage(self) -> Floats:
+        """The amount used for each covariance."""
+        return self.estimate.shrinkage
+
+    @property
+    def temperature(self) -> float:
+        """What log densities are divided by when classes are compared; 1 unless calibrated."""
+        return self._fitted.temperature
+
+    @property
+    def separating(self) -> Mask:
+        """(p,): the columns that are constant within classes and differ between them."""
+        return self.estimate.separating
 
     @property
     def priors(self) -> Floats:
@@ -213,7 +225,8 @@ class Model(GaussianMethods, Scorable, archive.Saveable):
     def covariance(self) -> Floats:
         """As regularised: (p, p) for LDA, (K, p, p) for QDA, (K, p) for naive Bayes."""
         covariances = self._fitted.covariances
-        values: Floats = covariances.as_seen(covariances.values)
+        values: Floats = covariances.as_seen(covariances.values.view())
+        values.setflags(write=False)
         return values
 
     @property
@@ -235,33 +248,33 @@ class Model(GaussianMethods, Scorable, archive.Saveable):
             "classes": self.classes,
             "n_features": self.n_features,
             "feature_names": self.feature_names,
-            "shrinkage": self.shrinkage,
-            "separating": self.separating,
-            "gaussians": self._fitted.to_state(),
+            **self.estimate.to_state(),
             "moments": None if self._moments is None else self._moments.__getstate__(),
         }
         return archive.stamp("Model", fields)
 
     def __setstate__(self, state: archive.State) -> None:
         saved = archive.Fields(state, "Model")
-        options, classes = Options.from_state(saved["options"]), saved.labels("classes")
+        options, classes = (
+            Options.from_state(saved["options"], saved.version),
+            saved.labels("classes"),
+        )
         options.check_cost(len(classes))
         p = saved.count("n_features", least=1)
-        fitted = Gaussians.from_state(saved["gaussians"], options.structure, len(classes), p)
+        estimate = Estimate.from_state(saved, options.structure, len(classes), p)
         moments = None
         if saved["moments"] is not None:
             moments = archive.from_state(Moments, saved["moments"])
             if moments.n_features != p or moments.classes.tolist() != classes.tolist():
                 raise saved.damaged("moments")
-        schema = Schema(p, saved.names("feature_names", p))
-        shrinkage = saved.floats("shrinkage", (len(fitted.covariances),))
-        separating = saved.array("separating", np.bool_, (p,))
-        Model.__init__(self, fitted, classes, options, schema, shrinkage, separating, moments)
+        Model.__init__(
+            self, estimate, classes, options, Schema(p, saved.names("feature_names", p)), moments
+        )
 
 
 def _decision_options(options: dict[str, Any], *others: str) -> dict[str, Any]:
     """Refuse any option that would need a new fit."""
-    allowed = (*others, "cost", "missing", "n_threads")
+    allowed = (*others, "cost", "missing", "nodata", "n_threads")
     if unknown := [name for name in options if name not in allowed]:
         raise TypeError(f"{listing(unknown)} cannot be set here; only {listing(allowed)} can")
     return options

@@ -14,6 +14,7 @@ from gda.gaussians import BY_SCATTER, Covariances
 from gda.inputs import LabelledRows, Schema, as_labels, labelled_rows
 from gda.inputs.targets import distinct_labels
 from gda.moments.class_sums import ClassSums
+from gda.moments.fill_values import check_added
 from gda.moments.forgetting import FORGOTTEN, fade
 from gda.moments.statistics import Statistics
 from gda.saving import archive
@@ -33,7 +34,10 @@ class Moments(archive.Saveable):
     half_life : float, optional
         Halve a row's weight every so many later rows. In ``a + b``, b's rows are the later.
     missing : {"error", "marginalize"}
-        Whether a row with a NaN is an error, or is skipped and counted in `n_skipped`.
+        Whether a NaN is an error. If not, diagonal moments take every value that there is, and
+        the others skip the row and count it in `n_skipped`.
+    nodata : float, optional
+        A value that stands for a missing one.
     n_threads : int, optional
         By default, all that the process may use.
 
@@ -51,13 +55,15 @@ class Moments(archive.Saveable):
         *,
         half_life: float | None = None,
         missing: str = "error",
+        nodata: float | None = None,
         n_threads: int | None = None,
     ) -> None:
         checks.check_choice("scatter", scatter, ("class", "pooled", "diagonal"))
         checks.check_missing(missing)
         checks.check_half_life(half_life)
+        checks.check_nodata(nodata)
         check_threads(n_threads)
-        self._start(BY_SCATTER[scatter], half_life, missing, n_threads)
+        self._start(BY_SCATTER[scatter], half_life, missing, n_threads, nodata)
 
     def _start(
         self,
@@ -65,17 +71,19 @@ class Moments(archive.Saveable):
         half_life: float | None = None,
         missing: str = "error",
         n_threads: int | None = None,
+        nodata: float | None = None,
     ) -> None:
         self.structure = structure
         self.half_life, self.missing, self.n_threads = half_life, missing, n_threads
+        self.nodata = nodata
         self._sums: ClassSums | None = None
         self._lock = update_lock()
 
     @classmethod
-    def of(cls, structure: type[Covariances], *options: Data) -> Self:
-        """Empty moments, with options that have been checked."""
+    def of(cls, structure: type[Covariances], *settings: Data) -> Self:
+        """Empty moments, with `settings` that have been checked."""
         moments = object.__new__(cls)
-        moments._start(structure, *options)
+        moments._start(structure, *settings)
         return moments
 
     @classmethod
@@ -116,66 +124,59 @@ class Moments(archive.Saveable):
         labels = np.arange(K) if classes is None else distinct_labels(classes, K)
         n_rows = math.ceil(counts.sum())
         sample = Statistics(labels, counts, counts, means, stack, Schema(p, None), n_rows)
-        return cls.from_statistics(sample)
+        return cls.of(type(stack)).with_statistics(sample)
 
-    @classmethod
-    def from_statistics(cls, sample: Statistics) -> Self:
-        moments, weights = (
-            cls.of(type(sample.scatter)),
-            np.c_[sample.counts, sample.squared_weights],
-        )
-        means = np.stack([sample.means, 0 * sample.means], axis=1)
-        moments._restore(
-            sample.schema, sample.classes, weights, means, sample.scatter, sample.n_rows, 0
-        )
+    @property
+    def settings(self) -> tuple[Data, ...]:
+        return self.half_life, self.missing, self.n_threads, self.nodata
+
+    def with_settings(self, *settings: Data) -> "Moments":
+        """A copy that treats later rows in this way."""
+        twin = self.copy()
+        twin.half_life, twin.missing, twin.n_threads, twin.nodata = settings
+        return twin
+
+    def with_statistics(self, sample: Statistics, n_skipped: int = 0) -> Self:
+        """Moments with these settings, and those numbers."""
+        moments, sums = self.of(self.structure, *self.settings), ClassSums.from_statistics(sample)
+        sums.n_rows, sums.n_skipped = sample.n_rows + n_skipped, n_skipped
+        moments._sums = sums
         return moments
-
-    def _restore(
-        self,
-        schema: Schema,
-        labels: Array,
-        weights: Floats,
-        means: Floats,
-        scatter: Covariances,
-        *counted: int,
-    ) -> None:
-        sums = ClassSums.empty(self.structure, schema, labels)
-        sums.core.weights[:], sums.core.means[:] = weights, means
-        sums.core.import_scatter(scatter.values)
-        sums.n_rows, sums.n_skipped = counted
-        self._sums = sums
 
     def update(self, X: Data, y: Data, sample_weight: Data = None, *, classes: Data = None) -> Self:
         """Add rows, in one pass. A call that raises changes nothing.
 
         `classes` declares labels that may have no rows yet.
         """
-        rows = labelled_rows(X, y, sample_weight)
+        rows = labelled_rows(X, y, sample_weight, self.nodata)
         if self._sums is not None:
             self._sums.schema.check(rows.table.schema, "Moments")
         return self.add(rows, classes)
 
-    def add(self, rows: LabelledRows, classes: Data = None) -> Self:
-        """`update`, for rows whose columns have been checked."""
+    def add(self, rows: LabelledRows, classes: Data = None, checked: bool = False) -> Self:
+        """`update`, for rows whose columns have been checked; and their sizes, if `checked`."""
         skip, n_threads = self.missing == "marginalize", resolve_threads(self.n_threads)
         added = ClassSums.of_rows(self.structure, rows, self.half_life, skip, n_threads)
         if classes is not None:
             declared = as_labels(list(classes) if isinstance(classes, Set) else classes, None)
             added, _ = added.including(declared.encode(0, len(declared.keys), 1)[1])
-        self._merge(added)
+        self._merge(added, rows, checked)
         return self
 
-    def _merge(self, added: ClassSums) -> None:
+    def _merge(
+        self, added: ClassSums, rows: LabelledRows | None = None, checked: bool = False
+    ) -> None:
         left = 1.0  # of the weight so far
         if self.half_life is not None:
             left = float(fade(np.array(float(added.n_rows)), self.half_life))
         with self._lock:
-            if self._sums is None:
+            total, slots = (None, []) if self._sums is None else self._sums.including(added.labels)
+            if not checked:
+                check_added(added, rows, total, slots, self.half_life is not None)
+            if total is None:
                 self._sums = added
                 return
-            total, slots = self._sums.including(added.labels)
-            total.n_rows += added.n_rows
-            total.n_skipped += added.n_skipped
+            total.take_in(added, slots, left)
             # No Python call separates these two, so Ctrl-C cannot come between them.
             self._sums = total
             total.core.merge(added.core, slots, left)
@@ -223,28 +224,26 @@ class Moments(archive.Saveable):
         return self._sums is other._sums
 
     def statistics(self) -> Statistics:
-        """All the numbers at once. There must have been an update."""
+        """All the numbers at once."""
         with self._lock:
-            sums = self._sums
-            assert sums is not None
-            core, order = sums.core, sums.order
-            counts, squares = core.weights.take(order, axis=0).T.copy()
-            means = core.means[:, 0].take(order, axis=0)
-            scatter = self.structure(core.export_scatter(order))
-        counts, n_rows = self._remembered(counts), sums.n_rows - sums.n_skipped
-        return Statistics(sums.labels[order], counts, squares, means, scatter, sums.schema, n_rows)
-
-    def _remembered(self, counts: Floats) -> Floats:
+            if self._sums is None:
+                scatter = self.structure.from_array(np.empty(self.structure.shape(0, 0)))
+                none = np.empty(0)
+                return Statistics(none, none, none, np.empty((0, 0)), scatter, self.schema, 0)
+            sample = self._sums.statistics()
         if self.half_life is not None:
-            counts[counts < FORGOTTEN * counts.max(initial=0)] = 0
-        return counts
+            _forget(sample.counts)
+        return sample
 
-    def _weights_and_means(self) -> tuple[Floats, Floats]:
-        """(K, 2) and (K, 2, p), as the core keeps them."""
-        with self._lock:
-            if (sums := self._sums) is None:
-                return np.empty((0, 2)), np.empty((0, 2, 0))
-            return sums.core.weights[sums.order], sums.core.means[sums.order]
+    def lost_classes(self) -> list[object]:
+        """Those that have had rows, and only such as were skipped."""
+        sums = self._sums
+        if sums is None or not sums.thinned:
+            return []
+        lost: list[object] = self.classes[
+            np.isin(sums.order, [*sums.thinned]) & (sums.core.weights[sums.order, 0] == 0)
+        ].tolist()
+        return lost
 
     @property
     def kind(self) -> str:
@@ -260,23 +259,23 @@ class Moments(archive.Saveable):
     @property
     def counts(self) -> Floats:
         """(K,): the total weight of each class; 0 once `half_life` has faded it away."""
-        return self._remembered(self._weights_and_means()[0][:, 0].copy())
+        with self._lock:
+            counts = np.empty(0) if self._sums is None else self._sums.counts()
+        return counts if self.half_life is None else _forget(counts)
 
     @property
     def squared_weights(self) -> Floats:
         """(K,): the sum of the squared weights of each class."""
-        return self._weights_and_means()[0][:, 1].copy()
+        return self.statistics().squared_weights
 
     @property
     def means(self) -> Floats:
         """(K, p); zeros for a class with no weight."""
-        return self._weights_and_means()[1][:, 0].copy()
+        return self.statistics().means
 
     @property
     def scatter(self) -> Floats:
         """Centred sums of products: (K, p, p), (p, p) if pooled, or (K, p) if diagonal."""
-        if self._sums is None:
-            return np.empty(self.structure.shape(0, 0))
         stack = self.statistics().scatter
         scatter: Floats = stack.as_seen(stack.values)
         return scatter
@@ -310,43 +309,31 @@ class Moments(archive.Saveable):
         return f"<Moments(scatter={self.kind!r}): {sizes}>"
 
     def __getstate__(self) -> archive.State:
-        fixed = self.copy()
-        weights, means = fixed._weights_and_means()
+        sums = self.copy()._sums
         fields = {
             "kind": self.kind,
             "half_life": None if self.half_life is None else float(self.half_life),
             "missing": self.missing,
             "n_threads": None if self.n_threads is None else int(self.n_threads),
-            "n_features": fixed.n_features,
-            "feature_names": fixed.feature_names,
-            "n_rows": fixed.n_rows,
-            "n_skipped": fixed.n_skipped,
-            "classes": fixed.classes,
-            "weights": weights,
-            "means": means,
-            "scatter": fixed.scatter,
+            "nodata": None if self.nodata is None else np.array(self.nodata, np.float64),
         }
-        return archive.stamp("Moments", fields)
+        return archive.stamp("Moments", fields | (sums.to_state() if sums else {"n_features": 0}))
 
     def __setstate__(self, state: archive.State) -> None:
         saved = archive.Fields(state, "Moments")
         options = {name: saved[name] for name in ("half_life", "missing", "n_threads")}
-        Moments.__init__(self, saved["kind"], **options)
-        self.half_life = self.half_life and float(self.half_life)  # JSON integers have no limit
-        p = saved.count("n_features")
-        if p == 0:
-            return
-        classes = saved.labels("classes")
-        K = len(classes)
-        self._restore(
-            Schema(p, saved.names("feature_names", p)),
-            classes,
-            saved.floats("weights", (K, 2), finite=False),
-            saved.floats("means", (K, 2, p)),
-            self.structure.from_array(saved.floats("scatter", self.structure.shape(K, p))),
-            saved.count("n_rows"),
-            saved.count("n_skipped"),
+        nodata = state.get("nodata")
+        Moments.__init__(
+            self, saved["kind"], nodata=None if nodata is None else float(nodata), **options
         )
+        self.half_life = self.half_life and float(self.half_life)  # JSON integers have no limit
+        if saved.count("n_features"):
+            self._sums = ClassSums.from_state(self.structure, saved)
+
+
+def _forget(counts: Floats) -> Floats:
+    counts[counts < FORGOTTEN * counts.max(initial=0)] = 0
+    return counts
 
 
 def _given_scatter(scatter: Data, kind: str | None, K: int, p: int) -> Covariances:

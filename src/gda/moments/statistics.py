@@ -37,6 +37,22 @@ class Statistics(NamedTuple):
     schema: Schema
     #: The rows that were not skipped, whatever their weight.
     n_rows: int
+    #: If some rows were incomplete: `counts` and `squared_weights` by column, (K, p) each.
+    observed: tuple[Floats, Floats] | None = None
+
+    @property
+    def rows(self) -> Floats:
+        """By class. Weights below 1 are shares of a row, not counts of rows."""
+        rows: Floats = self.counts / np.maximum(self.row_weights, TINY)
+        return rows
+
+    def recounted(self, rows: Floats) -> "Statistics":
+        """As if each class had only so many rows, of weight 1. Overwrites the scatter."""
+        if np.array_equal(rows, self.rows):
+            return self
+        new, old = self.scatter.by_covariance(rows), self.scatter.by_covariance(self.counts)
+        scatter = self.scatter.scale(new / np.maximum(old, TINY))
+        return self._replace(counts=rows, squared_weights=rows, scatter=scatter)
 
     def degrees(self, ddof: float) -> Floats:
         return degrees_of_freedom(self.counts, self.squared_weights, ddof)

@@ -16,6 +16,7 @@ from gda.deployment.models import Deployable, as_model
 from gda.errors import listing
 from gda.gaussians import Formula, Gaussians, LinearGaussians
 from gda.inputs.classes import exactly_as
+from gda.inputs.table import nodata_codes
 from gda.model import Model
 from gda.onnx.graph import Graph, Value
 from gda.scoring.scorer import REMOTE
@@ -57,6 +58,8 @@ def convert(model: Any, dtype: DTypeLike = "float32") -> onnx.ModelProto:
     op = Graph()
     rows, gaps = op.cast(op.input("X", precision, p), np.float64), None
     cost = model.options.cost if isinstance(model, Model) else None
+    for code in () if model.nodata is None else nodata_codes(model.nodata):
+        rows = op("Where", op("Equal", rows, code), np.nan, rows)
     if isinstance(model, Model) and model.options.missing == "marginalize":
         gaps = op("IsNaN", rows)
         rows = op("Where", gaps, 0.0, rows)
@@ -111,7 +114,10 @@ def _scores(op: Graph, rows: Value, gaps: Value | None, model: Deployable, large
     if gaps is not None:
         return _marginal_scores(op, rows, gaps, gaussians, formula)
     if formula.covariances is not None:
-        return _squared_distances(op, rows, gaussians) * -0.5 + formula.offsets
+        return (
+            _squared_distances(op, rows, gaussians) * (-0.5 / gaussians.temperature)
+            + formula.offsets
+        )
     if gaussians.needs_local_origin("posterior"):
         return _local_scores(op, rows, gaussians.as_linear())
     return _linear_scores(rows, formula)
@@ -141,9 +147,11 @@ def _local_scores(op: Graph, rows: Value, gaussians: LinearGaussians) -> Value:
     """Linear scores from the mean of a class near each row, found as in `scoring.local`."""
     K, least = len(gaussians.means), gaussians.nearest_zero
     means = op.constant(gaussians.means)
-    weights = op.constant(gaussians.linear_form_near(least)[0].T)
+    weights = op.constant(gaussians.linear_form_near(least)[0].T / gaussians.temperature)
     by_origin = np.array([gaussians.linear_form_near(k)[1] for k in range(K)])
-    intercepts = op.constant(by_origin + gaussians.log_priors)
+    intercepts = op.constant(
+        by_origin / gaussians.temperature + gaussians.log_priors + gaussians.biases
+    )
     scores = (rows - op("Gather", means, least)) @ weights + op("Gather", intercepts, least)
     for _ in range(2):
         products = (rows - op("Gather", means, near := _best(op, scores))) @ weights
@@ -172,5 +180,8 @@ def _marginal_scores(
             "missing='marginalize', which factors a matrix for each pattern of gaps; to score "
             "complete rows only, export model.with_options(missing='error')"
         )
-    lacking = op.cast(gaps, np.float64) @ logs.T  # their part in the determinants
-    return (_squared_distances(op, rows, gaussians, gaps) - lacking) * -0.5 + formula.offsets
+    # Each lacking column takes its part out of the determinants and the biases.
+    gain = -0.5 / gaussians.temperature
+    parts = gain * logs.T + np.outer(gaussians.used / max(gaussians.n_used, 1), gaussians.biases)
+    distances = _squared_distances(op, rows, gaussians, gaps)
+    return distances * gain - op.cast(gaps, np.float64) @ parts + formula.offsets

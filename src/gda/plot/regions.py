@@ -114,10 +114,14 @@ def _on_plane(model: Deployable, pair: list[int]) -> Deployable:
         )
     means, covariances = model.gaussians.means[:, pair], _covariances(model, pair)
     try:
-        return Model.from_parameters(means, covariances, model.priors, cost=model.options.cost)
+        plane = Model.from_parameters(means, covariances, model.priors, cost=model.options.cost)
     except ValueError as error:
         names = listing(model.schema.column(j) for j in pair)
         raise ValueError(f"columns {names} are constant or tied: choose other features") from error
+    full = model.gaussians
+    calibration = full.calibration and full.calibration.for_share(2 / full.n_used)
+    estimate = plane.estimate._replace(gaussians=replace(plane.gaussians, calibration=calibration))
+    return Model(estimate, plane.classes, plane.options, plane.schema, None)
 
 
 def _surroundings(plane: Deployable, points: Floats, radius: float) -> Floats:

@@ -89,7 +89,7 @@ def _linear_terms(model: Any) -> tuple[Floats, Floats, list[str], Schema]:
     if isinstance(model, LinearModel):
         return model.coef, model.deviations, classes, model.schema
     gaussians = model.gaussians.as_linear()
-    return decision_rows(gaussians.linear_form[0]), gaussians.deviations, classes, model.schema
+    return decision_rows(gaussians.coefficients()[0]), gaussians.deviations, classes, model.schema
 
 
 def _draw_bars(ax: Axes, weights: Floats, classes: list[str], title: str) -> None:

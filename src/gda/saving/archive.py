@@ -3,6 +3,7 @@
 A state is a tree of dicts whose leaves are arrays or JSON values. Pickles carry it as it is.
 """
 
+import copy
 import io
 import json
 import math
@@ -19,7 +20,7 @@ from gda.saving.tagged import from_tagged, to_tagged
 
 State: TypeAlias = dict[str, Any]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _HEADER = "header.json"
 
 
@@ -50,6 +51,7 @@ class Fields:
     def __init__(self, state: State, type_name: str) -> None:
         _check_stamp(state)
         self._state = state
+        self.version: int = state["version"]
         if self["type"] != type_name:
             raise self.damaged("type")
 
@@ -61,6 +63,20 @@ class Fields:
         if name not in self._state:
             raise self.damaged(name)
         return self._state[name]
+
+    def part(self, name: str) -> "Fields":
+        """A plain object among the fields."""
+        part = copy.copy(self)
+        part._state = self[name]
+        if not isinstance(part._state, dict):
+            raise self.damaged(name)
+        return part
+
+    def number(self, name: str, least: float = 0) -> float:
+        value = self[name]
+        if not isinstance(value, int | float) or not least <= value < 1e300:
+            raise self.damaged(name)
+        return float(value)
 
     def count(self, name: str, least: int = 0) -> int:
         value = self[name]

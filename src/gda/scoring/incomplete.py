@@ -4,23 +4,27 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from gda import _core
 from gda._base.locks import cached_property
 from gda._base.typing import Array, Floats, Indices
+from gda.estimation.typicality import Distances
 from gda.gaussians import Formula, Scores
 from gda.gaussians.formula import has_priors
 from gda.gaussians.marginals import Group, Marginals
 from gda.inputs import Table
 from gda.inputs.table import rows_per_copy
 from gda.scoring.local import scorer_of
-from gda.scoring.outputs import POSITION, PROBA, TYPICALITY, Results, scores_for
+from gda.scoring.outputs import POSITION, PROBA, Results, scores_for, typicality_among
 from gda.scoring.scorer import Scorer, assign, halve_remote
 
 
 class MarginalScorer:
     """Takes the rows that the scorer of `complete` rows leaves."""
 
-    def __init__(self, complete: Scorer, marginals: Marginals) -> None:
-        self._complete, self._marginals = complete, marginals
+    def __init__(
+        self, complete: Scorer, marginals: Marginals, distances: Distances | None = None
+    ) -> None:
+        self._complete, self._marginals, self._distances = complete, marginals, distances
         self.allocate, self.score_array = complete.allocate, complete.score_array
 
     def score(self, table: Table, results: Results, n_threads: int | None) -> None:
@@ -35,31 +39,34 @@ class MarginalScorer:
                 assign(results, places[group.rows], complete.scale_up(some, halvings[group.rows]))
 
     def score_group(self, rows: Floats, group: Group, n_threads: int | None) -> Results:
-        complete = self._complete
+        complete, distances = self._complete, self._distances
         if group.is_common:
             gaussians = self._marginals.on(group.kept.tobytes())
-            scorer = scorer_of(gaussians, complete.outputs, complete.labels, complete.cost)
+            tails = distances and distances.tails(gaussians.temperature, kept=gaussians.n_used)
+            scorer = scorer_of(gaussians, complete.outputs, complete.labels, complete.cost, tails)
             return scorer.score_rows(rows.compress(group.kept[0], axis=1), n_threads)
         scores, closeness = self._marginals.scores(self._scores, rows, group.kept)
         results = self._reducer.score_rows(scores, 1)
-        if TYPICALITY in complete.outputs:
-            from scipy.special import chdtrc
-
-            distances = -2 * closeness[np.arange(len(rows)), results["positions"]]
-            # With no columns the distance is 0, whose tail is 1 for any degrees but 0.
-            results["typicality"] = chdtrc(np.maximum(group.kept.sum(axis=1), 1), distances)
+        if distances is not None and (output := typicality_among(complete.outputs)):
+            classes, kept = results["positions"], np.count_nonzero(group.kept, axis=1)
+            # Few rows differ in both, and each pair that does costs as much as many distances.
+            pairs, own = np.unique(kept * len(closeness[0]) + classes, return_inverse=True)
+            kept, among = np.divmod(pairs, len(closeness[0]))
+            squares = -2 * closeness[np.arange(len(rows)), classes]
+            tails = distances.tails(1, among, kept)[own]
+            results["typicality"] = _core.f_tails(squares, tails, output.kind == "log_typicality")
         return results
 
     @property
     def _scores(self) -> Scores:
         outputs = self._complete.outputs
-        return "posterior" if TYPICALITY in outputs else scores_for(outputs)
+        return "posterior" if typicality_among(outputs) else scores_for(outputs)
 
     @cached_property
     def _reducer(self) -> Scorer:
         """Makes the outputs of scores that lack only their priors."""
         complete, g = self._complete, self._marginals.gaussians
-        outputs = dict.fromkeys(POSITION if o == TYPICALITY else o for o in complete.outputs)
+        outputs = dict.fromkeys(POSITION if o.scores == "typical" else o for o in complete.outputs)
         formula = Formula.identity(g.log_priors if has_priors(self._scores) else g.log_presence)
         return Scorer(formula, tuple(outputs), complete.labels, complete.cost)
 
@@ -69,7 +76,7 @@ class ExpectingScorer(MarginalScorer):
 
     @cached_property
     def _posterior(self) -> MarginalScorer:
-        complete = scorer_of(self._marginals.gaussians, (PROBA,), None, None)
+        complete = scorer_of(self._marginals.gaussians, (PROBA,))
         return MarginalScorer(complete, self._marginals)
 
     def score_group(self, rows: Floats, group: Group, n_threads: int | None) -> Results:

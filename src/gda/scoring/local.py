@@ -7,6 +7,7 @@ the mean of a class near the row, they keep them all.
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -26,29 +27,23 @@ _CACHE_BYTES = 16 << 20
 _NONE = -1
 
 
-def scorer_of(
-    gaussians: Gaussians, outputs: tuple[Output, ...], labels: Array | None, cost: Floats | None
-) -> Scorer:
-    """The scorer of complete rows."""
+def scorer_of(gaussians: Gaussians, outputs: tuple[Output, ...], *settings: Any) -> Scorer:
+    """The scorer of complete rows. `settings` are the further arguments of a `Scorer`."""
     if gaussians.needs_local_origin(scores := scores_for(outputs)):
-        return LocalScorer(gaussians.as_linear(), outputs, labels, cost)
-    return Scorer(gaussians.formula(scores), outputs, labels, cost)
+        return LocalScorer(gaussians.as_linear(), outputs, *settings)
+    return Scorer(gaussians.formula(scores), outputs, *settings)
 
 
 class LocalScorer(Scorer):
     def __init__(
-        self,
-        gaussians: LinearGaussians,
-        outputs: tuple[Output, ...],
-        labels: Array | None,
-        cost: Floats | None,
+        self, gaussians: LinearGaussians, outputs: tuple[Output, ...], *settings: Any
     ) -> None:
         scores = scores_for(outputs)
-        super().__init__(gaussians.formula(scores), outputs, labels, cost)
+        super().__init__(gaussians.formula(scores), outputs, *settings)
         cache = lru_cache(max(2, _CACHE_BYTES // (3 * gaussians.means.nbytes + 2**14)))
 
         def scorer_near(k: int) -> Scorer:
-            return Scorer(gaussians.formula(scores, k), outputs, labels, cost)
+            return Scorer(gaussians.formula(scores, k), outputs, *settings)
 
         def finder_near(k: int) -> Scorer:
             formula = gaussians.formula("posterior", k)

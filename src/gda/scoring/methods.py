@@ -105,12 +105,14 @@ class GaussianMethods(ClassifierMethods):
         """(n,): log p(x) under the mixture of all classes."""
         return self._model().result(outputs.DENSITY, X, out, self.n_threads)
 
-    def typicality(self, X: Data, *, out: Array | None = None) -> Array:
-        """(n,): the chance that a row of the predicted class lies further from its mean.
+    def typicality(self, X: Data, log: bool = False, *, out: Array | None = None) -> Array:
+        """(n,): the chance that a new row of the predicted class lies further from its mean.
 
-        It is near 0 for a row that belongs to no known class.
+        It allows for the error of the fit, and is near 0 for a row of no known class. `log` gives
+        its logarithm, which still ranks the rows whose chance rounds to 0.
         """
-        return self._model().result(outputs.TYPICALITY, X, out, self.n_threads)
+        output = outputs.LOG_TYPICALITY if log else outputs.TYPICALITY
+        return self._model().result(output, X, out, self.n_threads)
 
     def sample(self, n: int, y: Any = None, random_state: Any = None) -> tuple[Floats, Array]:
         """Draw `n` rows and their labels, from the whole model or from class `y`.

@@ -20,14 +20,14 @@ class Output(NamedTuple):
     top: int = 1
 
     def row_shape(self, n_scores: int) -> tuple[int, ...]:
-        if self.kind in ("label", "difference", "log_sum", "typicality"):
+        if self.kind in ("label", "difference", "log_sum") or self.scores == "typical":
             return ()
         return (self.top if self.kind == "top" else n_scores,)
 
     @property
     def is_bounded(self) -> bool:
         """Whether it stays the same as a remote row moves further out."""
-        return self.kind in ("label", "proba", "top", "typicality")
+        return self.kind in ("label", "proba", "top") or self.scores == "typical"
 
 
 # These can share one pass.
@@ -35,7 +35,8 @@ LABEL = Output("label", "posterior", "labels", None)
 POSITION = Output("label", "posterior", "positions", None)  # of the label among the classes
 PROBA = Output("proba", "posterior", values="proba")
 LOG_PROBA = Output("log_proba", "posterior", values="log_proba")
-TYPICALITY = Output("typicality", "joint", values="typicality")
+TYPICALITY = Output("typicality", "typical", values="typicality")
+LOG_TYPICALITY = Output("log_typicality", "typical", values="typicality")
 
 
 def top(k: int) -> Output:
@@ -51,6 +52,10 @@ LIKELIHOOD = Output("scores", "likelihood")
 DENSITY = Output("log_sum", "joint")
 
 
+def typicality_among(outputs: tuple[Output, ...]) -> Output | None:
+    return next((output for output in outputs if output.scores == "typical"), None)
+
+
 def scores_for(outputs: tuple[Output, ...]) -> Scores:
     """The scores that serve them all."""
-    return "joint" if TYPICALITY in outputs else outputs[0].scores
+    return (typicality_among(outputs) or outputs[0]).scores

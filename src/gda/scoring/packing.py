@@ -53,7 +53,9 @@ def pack(formula: Formula, blas: bool, error: dict[str, float] | None = None) ->
         if weights is not None and intercepts is not None:
             intercepts = intercepts + weights @ step
         if covariances is not None and centres is not None:
-            centres = centres - covariances.whiten_each(np.broadcast_to(step, centres.shape))
+            centres = centres - covariances.whiten_each(
+                np.broadcast_to(formula.gain * step, centres.shape)
+            )
     frame = float32, blas, units, scale, shift, formula.offsets
     if covariances is None:
         assert intercepts is not None
@@ -65,11 +67,12 @@ def pack(formula: Formula, blas: bool, error: dict[str, float] | None = None) ->
         weights=weights,
         intercepts=intercepts,
         whiteners=covariances.factors.whiteners,
+        gain=formula.gain,
         centres=centres,
         error=error,
-        like=covariances.packed.get(float32),
+        like=covariances.packed.get((float32, formula.gain)),
     )
-    covariances.packed.setdefault(float32, plan)
+    covariances.packed.setdefault((float32, formula.gain), plan)
     return plan
 
 
@@ -90,7 +93,7 @@ def error_bound(formula: Formula, blas: bool, moved: float) -> dict[str, float]:
         per_norm = per_sum * np.sqrt(np.square(weights) @ np.square(units)).max()
         base += per_sum * np.abs(intercepts).max() + per_norm * moved
     if covariances is not None and formula.centres is not None:
-        root_per_norm = _PER_DISTANCE * covariances.largest_stretch(units)
+        root_per_norm = _PER_DISTANCE * formula.gain * covariances.largest_stretch(units)
         root_base = _PER_DISTANCE * np.linalg.norm(formula.centres, axis=1).max()
         root_base += root_per_norm * moved
         ceiling += _CONTENTION

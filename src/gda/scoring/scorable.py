@@ -5,9 +5,8 @@ import numpy as np
 from gda._base.locks import cached_property
 from gda._base.typing import Array, Data
 from gda.inputs import Schema, Table, as_table
-from gda.scoring.incomplete import MarginalScorer
 from gda.scoring.outputs import POSITION, Output, Results
-from gda.scoring.scorer import Scorer
+from gda.scoring.scorer import Scoring
 
 _LOOK_UP_ROWS = 1 << 16
 
@@ -17,17 +16,19 @@ class Scorable:
 
     classes: Array
     schema: Schema
+    #: The value that stands for a missing one.
+    nodata: float | None = None
 
     @property
     def name(self) -> str:
         """Of the estimator that fits it."""
         raise NotImplementedError
 
-    def _new_scorer(self, outputs: tuple[Output, ...], labels: Array) -> Scorer | MarginalScorer:
+    def _new_scorer(self, outputs: tuple[Output, ...], labels: Array) -> Scoring:
         raise NotImplementedError
 
     @cached_property
-    def _scorers(self) -> dict[tuple[Output, ...], Scorer | MarginalScorer]:
+    def _scorers(self) -> dict[tuple[Output, ...], Scoring]:
         return {}
 
     @cached_property
@@ -37,7 +38,11 @@ class Scorable:
         has_objects = self.classes.dtype.hasobject
         return np.arange(K, dtype=np.min_scalar_type(K)) if has_objects else self.classes
 
-    def _scorer(self, outputs: tuple[Output, ...]) -> Scorer | MarginalScorer:
+    @cached_property
+    def _takes_plain_arrays(self) -> bool:
+        return self.schema.names is None and self.nodata is None
+
+    def _scorer(self, outputs: tuple[Output, ...]) -> Scoring:
         if outputs not in self._scorers:
             self._scorers[outputs] = self._new_scorer(outputs, self._labels)
         return self._scorers[outputs]
@@ -56,12 +61,12 @@ class Scorable:
         """X, checked against the columns of the fit."""
         table = as_table(X)
         self.schema.check(table.schema, self.name)
-        return table
+        return table if self.nodata is None else table.without(self.nodata)
 
     def result(self, output: Output, X: Data, out: Array | None, n_threads: int | None) -> Array:
         """The one result of an output."""
         scorer = self._scorers.get((output,)) or self._scorer((output,))
-        plain = type(X) is np.ndarray and out is None and self.schema.names is None
+        plain = type(X) is np.ndarray and out is None and self._takes_plain_arrays
         if plain and (result := scorer.score_array(X, n_threads)) is not None:
             is_final = output.values or self._labels is self.classes
             return result if is_final else self.classes.take(result)

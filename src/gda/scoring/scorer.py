@@ -1,7 +1,8 @@
 """One formula, run over the rows of a table and reduced to some outputs."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Protocol
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from gda._base.typing import Array, Floats, Indices, Mask
 from gda.gaussians import Formula
 from gda.inputs import Table, as_table, take_rows
 from gda.inputs.table import rows_per_copy
-from gda.scoring.outputs import POSITION, TYPICALITY, Output, Results
+from gda.scoring.outputs import POSITION, Output, Results
 from gda.scoring.packing import float32_plan, float64_plan
 
 #: In deviations: where a row's direction alone decides its class, and its squares still fit.
@@ -24,10 +25,22 @@ _SCREENED_CYCLES = 12
 _BLOCK_ROWS = 1 << 22
 
 
+class Scoring(Protocol):
+    """A `Scorer`, or something that does more around one."""
+
+    @property
+    def allocate(self) -> Callable[[int, type], Results]: ...
+
+    @property
+    def score_array(self) -> Callable[[Array, int | None], Array | None]: ...
+
+    def score(self, table: Table, results: Results, n_threads: int | None) -> None: ...
+
+
 class Scorer:
     """`labels` stand for the classes in results, and are of a fixed size.
 
-    `cost` chooses the class of labels and typicality.
+    `cost` chooses the class of labels and typicality, and `tails` are for the latter.
     """
 
     def __init__(
@@ -36,14 +49,15 @@ class Scorer:
         outputs: tuple[Output, ...],
         labels: Array | None = None,
         cost: Floats | None = None,
+        tails: Floats | None = None,
     ) -> None:
         self.formula, self.outputs, self.labels = formula, outputs, labels
-        self.cost = cost if any(each.kind in ("label", "typicality") for each in outputs) else None
-        self._degrees = max(int(np.count_nonzero(formula.deviations)), 1)
+        chooses = tails is not None or any(output.kind == "label" for output in outputs)
+        self.cost = cost if chooses else None
         self._plan = float64_plan(formula)
         K, p = len(formula.offsets), len(formula.origin)
         described = [(o.kind, math.prod(o.row_shape(K)), self._labels_of(o)) for o in outputs]
-        self._core = _core.Scorer(self._plan, described, self.cost, self._degrees)
+        self._core = _core.Scorer(self._plan, described, self.cost, tails)
         self._cycles = self._plan.cycles
         # Sizes of an array: up to the first there is nothing to choose, and beyond the last it
         # must be cut into blocks.
@@ -127,8 +141,9 @@ class Scorer:
 
     def _tolerated(self, output: Output) -> float:
         """With a larger error in the typical row's scores, float64 would redo too many rows."""
-        if output == TYPICALITY:
-            return 1e-4 * math.sqrt(3 * max(self._degrees - 2, 0))
+        if output.scores == "typical":
+            degrees = max(int(np.count_nonzero(self.formula.deviations)) - 2, 0)
+            return 1e-4 * math.sqrt(3 * degrees) * self.formula.gain**2
         limit = {"label": 2e-2, "proba": 5e-3, "top": 5e-3}.get(output.kind, 4e-4)
         if self.formula.covariances and output.kind in ("scores", "distances", "log_sum"):
             limit += 1e-4 * len(self.formula.origin) / 2  # these are held to a relative error

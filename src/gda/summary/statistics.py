@@ -59,7 +59,7 @@ def box_m(scatter: Covariances, sizes: Floats, used: Mask) -> ChiSquareTest | No
     degrees, K, p = sizes - 1, len(sizes), int(used.sum())
     if K < 2 or p == 0 or degrees.min() <= p - 1:
         return None
-    pooled = scatter.total().scale(1 / degrees.sum()).factor_on(used).factors
+    pooled = scatter.total().copy().scale(1 / degrees.sum()).factor_on(used).factors
     own = scatter.scale(1 / degrees).factor_on(used).factors
     if pooled.singular[0] or own.singular.any():
         return None

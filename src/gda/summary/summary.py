@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gda._base.typing import Array, Floats, Mask
+from gda._base.typing import Array, Floats
 from gda.errors import listing
+from gda.estimation import Estimate
 from gda.gaussians import ClassCovariances, Gaussians
 from gda.gaussians.shared import Shared
 from gda.inputs import Schema
@@ -50,7 +51,7 @@ class Summary:
         Columns, by name or position. The first two kinds are left out of the model.
     shrinkage, condition_numbers : ndarray
         One for each covariance. A condition number is that of the correlation matrix.
-    pooling : float
+    pooling, temperature : float
     advice : list of str
     eigenvalues, canonical_correlations : ndarray or None
         LDA: one for each discriminant direction.
@@ -75,6 +76,7 @@ class Summary:
     shrinkage: Floats
     condition_numbers: Floats
     pooling: float
+    temperature: float
     advice: list[str]
     eigenvalues: Floats | None = None
     canonical_correlations: Floats | None = None
@@ -135,6 +137,8 @@ class Summary:
             facts.append(f"Condition number: {show(self.condition_numbers[0])}")
         if self.pooling:
             facts.append(f"Pooling: {show(self.pooling)}")
+        if self.temperature != 1:
+            facts.append(f"Temperature: {show(self.temperature)}")
         columns = {
             "Columns left out as constant": self.constant,
             "Columns left out as linear in the others": self.dependent,
@@ -170,16 +174,10 @@ def _plain(value: Any) -> Any:
 
 
 def summarise(
-    fitted: Gaussians,
-    classes: Array,
-    options: Options,
-    schema: Schema,
-    shrinkage: Floats,
-    separating: Mask,
-    moments: Moments | None,
+    estimate: Estimate, classes: Array, options: Options, schema: Schema, moments: Moments | None
 ) -> Summary:
     """Describe the parts of a `Model`."""
-    constant = np.setdiff1d(np.flatnonzero(~fitted.used), fitted.columns.dependent)
+    fitted, shrinkage, separating, *_ = estimate
     summary = Summary(
         model=options.name,
         n_features=schema.n_features,
@@ -188,12 +186,13 @@ def summarise(
         classes=classes,
         counts=None if moments is None else moments.counts,
         priors=fitted.priors,
-        constant=[schema.column(j) for j in constant.tolist()],
+        constant=[schema.column(j) for j in fitted.columns.constant.tolist()],
         dependent=[schema.column(j) for j in fitted.columns.dependent.tolist()],
         separating=[schema.column(j) for j in np.flatnonzero(separating).tolist()],
         shrinkage=shrinkage,
         condition_numbers=fitted.covariances.condition_numbers(fitted.used),
-        pooling=float(options.pooling),
+        pooling=float(options.pooling or estimate.pooling),
+        temperature=fitted.temperature,
         advice=[],
     )
     sample = None if moments is None else moments.statistics()
@@ -204,9 +203,7 @@ def summarise(
 
 def _sizes(sample: Statistics) -> Floats:
     """The rows of each class that has any. Weights below 1 are shares of a row, not counts."""
-    present = sample.counts > 0
-    sizes: Floats = sample.counts[present] / sample.row_weights[present]
-    return sizes
+    return sample.rows[sample.counts > 0]
 
 
 @singledispatch
@@ -260,12 +257,12 @@ def _advice(summary: Summary, fitted: Gaussians, sizes: Floats) -> list[str]:
     advice, covariances, p = [], fitted.covariances, fitted.n_used
     owners = covariances.owners(len(fitted.means))[fitted.present]
     behind = np.bincount(owners, sizes)[owners]
-    if (few := behind < _ROWS_PER_FEATURE * covariances.rows_needed(p)).any():
+    if (few := behind < _ROWS_PER_FEATURE * max(covariances.rows_needed(p), 2)).any():
         whose = f"{sizes.sum():,.0f} rows are few"
         if len(covariances) > 1:
             whose = f"Class {listing(summary.classes[fitted.present][few].tolist())} has few rows"
         plain = not (summary.shrinkage.any() or summary.pooling)
-        way_out = covariances.if_too_few if plain else "check the amounts by cross-validation"
+        way_out = "try shrinkage='auto'" if plain else "RDACV can tune the amounts"
         advice.append(f"{whose} for {p} features: {way_out}.")
     if summary.condition_numbers.max() > _ILL_CONDITIONED:
         advice.append(

@@ -144,7 +144,7 @@ PASS void find_top(summary rows, ptrdiff_t width, real *odds, int32_t *classes, 
     }
 }
 
-// The chi-square density is at most about 1 / sqrt(4 pi (degrees - 2)).
+// A distance's density is at most about that of chi-square: 1 / sqrt(4 pi (degrees - 2)).
 PASS void make_typicality(summary rows, const gda_batch *batch, const double *offsets,
                           const gda_output *output) {
     const real *scores = batch->scores, *common = batch->common;
@@ -155,11 +155,15 @@ PASS void make_typicality(summary rows, const gda_batch *batch, const double *of
         distances[i] = -2 * (double)closeness;
         rows.best[i] = (real)offsets[rows.winner[i]] + closeness;
     }
-    output->tails(distances, padded, output->degrees);
+    output->tails(distances, rows.winner, rows.n_rows, output->tail_table, output->as_logs);
     for (ptrdiff_t i = 0; i < padded; i++) rows.scores[i] = (real)distances[i];
     set_affine(rows, 1);
-    vreal tolerated = splat(TOLERANCE * (real)sqrt(3. * (double)gda_max(output->degrees - 2, 0)));
-    FOR_ROWS (i, rows) store(rows.tolerated + i, smaller(tolerated, load(rows.tolerated + i)));
+    for (ptrdiff_t i = 0; GDA_BITS == 32 && i < rows.n_rows; i++) {
+        gda_tail own = output->tail_table[rows.winner[i]];
+        double unit = 1 / (own.odds * 2 * own.b), root = sqrt(fmax(6 * own.a - 6, 0));
+        real tolerated = (real)(TOLERANCE * unit * root);
+        if (tolerated < rows.tolerated[i]) rows.tolerated[i] = tolerated;
+    }
 }
 
 // The winners become the classes of least expected cost.

@@ -1,4 +1,4 @@
-// The elementary functions that the endings need, to within a few units in the last place.
+// The elementary functions that the outputs need, to within a few units in the last place.
 #ifndef GDA_FUNCTIONS_H
 #define GDA_FUNCTIONS_H
 
@@ -53,34 +53,5 @@ INLINE vreal log_one_plus(vreal x) {
     for (int i = LOG_TERMS; i >= 0; i--) series = series * square + (real)(2. / (2 * i + 1));
     return ((vreal)(exponent + (vbits)splat(ROUNDER)) - ROUNDER) * (real)LOG_2 + ratio * series;
 }
-
-#if GDA_BITS == 64
-// P(chi-square > distance), by its finite series in x = distance / 2:
-// exp(-x) times the sum of x^a / gamma(a + 1) for a = degrees / 2 - 1, - 2, ... >= 0.
-INLINE vreal chi_square_tail(vreal distance, ptrdiff_t degrees) {
-    bool odd = degrees % 2;
-    vreal x = smaller(larger(distance * 0.5, splat(0)), splat(1e15)), root = square_root(x);
-    vreal term = odd ? root * 1.1283791670955125739 : splat(1), sum = {0}, log_scale = {0};
-    for (ptrdiff_t i = 1; i <= degrees / 2; i++) {
-        sum += term;
-        term *= x * (1 / ((double)i + 0.5 * odd));
-        if (i % 8 == 0) { // keep the terms clear of overflow and of the subnormal range
-            vbits large = sum > 0x1p500;
-            sum *= choose(large, splat(0x1p-500), splat(1));
-            term *= choose(large, splat(0x1p-500), choose(term > 1e-100, splat(1), splat(0)));
-            log_scale += choose(large, splat(500 * LOG_2), splat(0));
-        }
-    }
-    vreal half_decay = exponential((log_scale - x) * 0.5);
-    vreal tail = sum * half_decay * half_decay;
-    for (int lane = 0; odd && lane < LANES; lane++) tail[lane] += erfc(root[lane]);
-    return smaller(tail, splat(1));
-}
-
-static void chi_square_tails(double *distances, ptrdiff_t count, ptrdiff_t degrees) {
-    for (ptrdiff_t i = 0; i < count; i += LANES)
-        store(distances + i, chi_square_tail(load(distances + i), degrees));
-}
-#endif
 
 #endif

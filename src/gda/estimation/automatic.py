@@ -1,0 +1,205 @@
+"""The automatic estimate: tuned shrinkage, pooling of the classes' shapes, and a temperature.
+
+Each covariance becomes ``own * its own + common * the pooled one + shrinkage * the target``.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gda._base.locks import cached_property
+from gda._base.typing import Floats
+from gda.estimation.columns import FLOOR
+from gda.estimation.directions import Directions
+from gda.estimation.evidence import WeakSpreads
+from gda.estimation.result import Estimate
+from gda.estimation.sample import Sample
+from gda.estimation.shrinkage import Target
+from gda.estimation.tuning import Spectrum, believed_sizes, calibration, tuned_ridge
+from gda.gaussians import Calibration, Columns, Covariances, SharedCovariance
+from gda.gaussians.cholesky import reciprocal
+
+_TINY = 1e-100
+# For a model that leaves out the correlations: how far it is tempered for counting evidence more
+# than once, and how far the noise in its variances exceeds that of Gaussian rows.
+_NEGLECT, _VARIANCE_DOUBT = 0.3, 4.0
+# Rows that are not Gaussian may gain from shrinkage however many they are, so nudges start here.
+_LEAST_RIDGE = 0.003
+
+
+class Nudge(NamedTuple):
+    """Factors on the odds that were found: of the target, and of a class's own covariance."""
+
+    ridge: float = 1.0
+    own: float = 1.0
+
+
+class _Shapes(NamedTuple):
+    """How the classes' covariances differ from the pooled one."""
+
+    #: By class: its size over the pooled one's.
+    sizes: Floats
+    #: The mean squared difference of shape, beyond chance.
+    signal: float
+    #: The rows that a class needs to keep half of its own shape.
+    half_rows: float
+    #: The effective number of directions, for differences of size.
+    breadth: float
+
+
+class _Amounts(NamedTuple):
+    #: By covariance, before shrinkage: the weights of its own and of the pooled one.
+    own: Floats
+    common: Floats
+    #: By covariance: what the target is multiplied by.
+    sizes: Floats
+    #: By class: how far its shape then is from the pooled one's.
+    divergences: Floats
+    pooling: float
+    shrinkage: float
+
+
+class Automatic:
+    """The work that the estimates of one sample share."""
+
+    def __init__(self, sample: Sample, directions: Directions, weak: WeakSpreads | None) -> None:
+        self.sample, self.weak, used = sample, weak, sample.columns.used
+        self.is_apart = sample.pooled.fits_columns_apart
+        variances, centres = directions.variances, directions.centres
+        target = Target(sample, "diagonal" if self.is_apart else sample.options.shrinkage_target)
+        self.target, deviations = target.shape, np.sqrt(sample.columns.variances)[:, None]
+        #: The target along the directions that are redundant is ``idle @ idle.T``.
+        self.idle = directions.redundant[:, : 0 if directions.lacks_rows else None] * deviations
+        self.is_resizable = target.is_default or not self.idle.shape[1]
+        if not target.is_default and used.any():  # then the axes are those that it has too
+            self.target.scale(target.sizes(sample.balanced, always=True))
+            whitener = np.eye(len(used))[used] @ target.factored().whitener(0)
+            variances, axes = np.linalg.eigh(whitener @ sample.balanced.matrix(0) @ whitener.T)
+            means = sample.means[sample.present]
+            variances, centres = np.maximum(variances, 0), (means - means[0]) @ whitener.T @ axes
+        elif len(directions.allowed):  # narrowed, so that it does not drown them
+            vectors = directions.decisive * deviations
+            narrowed = self.target.matrix(0) - vectors * (1 - directions.allowed) @ vectors.T
+            self.target = SharedCovariance(narrowed[None])
+        degrees = np.array(max(sample.row_degrees.sum(), 1.0))
+        self.spectrum = Spectrum(variances, centres, sample.rows[sample.present], degrees)
+        # The pooled variances alone are their own target.
+        self.ridge = FLOOR if self.is_apart or not used.any() else float(tuned_ridge(self.spectrum))
+
+    def _mended(self, covariances: Covariances, help: float) -> Covariances:
+        """With the variances that rest on few rows replaced, and their correlations dropped."""
+        if self.weak is not None:
+            weakness = help * (1 - self.sample.options.pooling) * self.weak.weakness
+            covariances.scale_columns(np.sqrt(1 - weakness))
+            covariances.variances[:] += weakness * self.weak.variances
+        return covariances
+
+    @cached_property
+    def _shapes(self) -> _Shapes:
+        sample, own = self.sample, self.sample.covariances
+        degrees = sample.row_degrees * ~sample.borrowers
+        total = max(degrees.sum(), _TINY)
+        if self.weak is None:
+            lens = sample.balanced.copy()
+        else:  # what all classes are given must not pass for their shape
+            own = self._mended(own.copy(), 1)
+            lens = own.total(degrees / total)
+        self.target.add_to(lens, np.array([self.ridge]))
+        lens.factor_on(sample.columns.used, sample.options.n_threads)
+        fitted = self.spectrum.variances / (self.spectrum.variances + self.ridge)
+        count, breadth = fitted.sum() + _TINY, float(fitted @ fitted)
+        traces, squares = own.traces(lens)
+        sizes = np.maximum(traces / count, 1e-12)
+        mean = own.total(degrees / total / sizes).traces(lens)[1][0]
+        seen = degrees @ (squares / sizes**2) - total * mean
+        chance = 2 * count if self.is_apart else count**2 + breadth
+        signal = max((seen - (np.count_nonzero(degrees) - 1) * chance) / total, 0) + 1e-9 * chance
+        noise = chance / signal
+        half_rows = _VARIANCE_DOUBT * (1 + noise) if self.is_apart else count + noise
+        return _Shapes(sizes, signal, half_rows, breadth)
+
+    def _amounts(self, nudge: Nudge | None) -> _Amounts:
+        sample, G = self.sample, len(self.sample.covariances)
+        log_targets: Floats
+        own, common, log_targets = np.ones(G), np.zeros(G), np.zeros(G)
+        divergences, kept = np.zeros(len(sample.rows)), 0.0
+        # One amount for all classes, or a direction with no spread would tell them apart.
+        shrinkage = self.ridge / (1 + self.ridge)
+        if sample.pooling.shares[sample.present[:G]].min(initial=1) < 1:
+            sizes, signal, half_rows, breadth = self._shapes
+            degrees = sample.row_degrees * ~sample.borrowers
+            shares = degrees / max(degrees.sum(), _TINY)
+            odds = degrees / half_rows
+            shrinkage *= 1 - shares @ (odds / (1 + odds))
+            if nudge:
+                odds *= nudge.own * np.clip(shares @ odds, 0.05, 1) / max(shares @ odds, _TINY)
+            doubt = 1 / max(nudge.own, 1e-9) if nudge else 1
+            log_sizes, log_targets = believed_sizes(sizes, degrees, doubt)
+            keep = odds / (1 + odds)
+            own, common = np.exp(log_sizes) * keep / sizes, np.exp(log_sizes) * (1 - keep)
+            divergences, kept = (keep * signal + breadth * log_sizes**2) / 2, float(shares @ keep)
+        if nudge:
+            ridge = max(shrinkage / (1 - shrinkage), _LEAST_RIDGE) * nudge.ridge
+            shrinkage = ridge / (1 + ridge)
+        # Friedman's lambda, which counts a class's own rows among those of all.
+        pooling = (1 - kept) / (1 - kept + kept * np.count_nonzero(sample.present))
+        return _Amounts(
+            own,
+            common,
+            np.exp(log_targets),
+            divergences,
+            float(pooling),
+            float(max(shrinkage, FLOOR)),
+        )
+
+    def nudges(self) -> list[Nudge]:
+        """Worth trying: near this estimate, and out to heavy shrinkage and to no pooling."""
+        shrinkage = self._amounts(Nudge()).shrinkage
+        step = max(2 * (1 - shrinkage) / shrinkage, 10) ** (1 / 3)
+        ridges = 1.0, 0.25, step, step**2, step**3, 0.01
+        return [Nudge(ridge, own) for own in (1.0, 0.2, 0.0, 5.0, 1e3) for ridge in ridges]
+
+    def pair(self, nudge: Nudge) -> tuple[float, float]:
+        """The `pooling` and `shrinkage` that come nearest to it."""
+        return self._amounts(nudge)[-2:]
+
+    def estimate(self, help: float, nudge: Nudge | None = None) -> Estimate:
+        """From the textbook's at a `help` of 0 to the automatic one at 1.
+
+        Unless there is a `nudge`, the sample's covariances are overwritten.
+        """
+        sample, used, G = self.sample, self.sample.columns.used, len(self.sample.covariances)
+        own, common, sizes, divergences, pooling, amount = self._amounts(nudge)
+        own, common = 1 - help + help * (1 - amount) * own, help * (1 - amount) * common
+        shrinkage = np.full(G, max(help * amount, FLOOR))
+
+        pooled = sample.balanced
+        covariances = self._mended(sample.covariances.copy() if nudge else sample.covariances, help)
+        pooled.add_to(covariances.scale(own), common)
+        # Where no class has any spread, their sizes must not tell them apart either.
+        sizes = sizes if self.is_resizable else np.ones(G)
+        self.target.add_to(covariances, shrinkage * sizes)
+        if self.idle.shape[1] and (sizes != 1).any():
+            SharedCovariance((self.idle @ self.idle.T)[None]).add_to(
+                covariances, shrinkage * (1 - sizes)
+            )
+        if not covariances.factor_on(used, sample.options.n_threads).factors.least_shares.all():
+            raise ValueError("the covariance is singular even after shrinkage: rescale the columns")
+        tempered = self._calibration(amount / (1 - amount), divergences[sample.present], help)
+        found = sample.estimate(covariances, Columns.of(used), shrinkage, own, tempered)
+        assert found.support is not None
+        found.support.own[:] += (
+            common * sample.degrees[:G] * reciprocal(sample.degrees.sum(keepdims=True))
+        )
+        return found._replace(pooling=help * pooling * (G > 1))
+
+    def _calibration(self, ridge: float, divergences: Floats, help: float) -> Calibration | None:
+        sample, p = self.sample, int(self.sample.columns.used.sum())
+        # One column keeps the textbook's scores, unless the automatic ones were asked for.
+        if len(divergences) < 2 or p <= (sample.options.shrinkage is None):
+            return None
+        neglect = _NEGLECT * (1 - 1 / p) + _TINY if self.is_apart else 0
+        sharpness, found = calibration(self.spectrum, np.array(ridge), divergences, neglect)
+        biases = np.zeros(len(sample.rows))
+        biases[sample.present] = help * found
+        return Calibration(1 / (1 + help * (float(sharpness) - 1)), biases)

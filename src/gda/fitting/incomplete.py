@@ -1,0 +1,126 @@
+"""Expectation-maximisation: the moments that incomplete rows would be expected to have.
+
+Each round fills every gap with its expectation under the model so far, given the row's class and
+other values, and adds to the scatter the covariance that is left in the gaps.
+"""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import IO
+
+import numpy as np
+
+from gda._base.typing import Floats, Mask
+from gda.errors import listing, warn
+from gda.estimation import estimate
+from gda.gaussians import DiagonalCovariances, Gaussians
+from gda.gaussians.cholesky import reciprocal
+from gda.gaussians.conditionals import Conditionals
+from gda.inputs import LabelledRows, labelled_rows
+from gda.moments import Moments
+from gda.moments.forgetting import fade
+from gda.options import Options
+from gda.scoring.scorer import finite_rows
+
+# The incomplete rows wait in memory up to so many bytes, and beyond that in a nameless file.
+_SPOOLED_BYTES = 64 << 20
+# In deviations: the rounds end once no mean or covariance moves by more.
+_TOLERANCE, _STILL_MOVING, _MOST_ROUNDS = 1e-6, 1e-3, 200
+
+
+def completed(
+    moments: Moments, source: Iterable[LabelledRows], n_rows: int, options: Options
+) -> Moments:
+    """The moments with their skipped rows too, as far as those are in the `source`.
+
+    That is the last `n_rows` rows that the moments have seen.
+    """
+    classes, half_life = moments.classes, moments.half_life
+    cells = Moments.of(DiagonalCovariances, half_life, "marginalize", moments.n_threads)
+    with tempfile.SpooledTemporaryFile(_SPOOLED_BYTES) as spool:
+        n_incomplete = 0
+        for rows in source:
+            later = n_rows - 1.0 - cells.n_rows
+            cells.add(rows, classes)
+            for start, values, positions, weights in rows.chunks(classes):
+                picks = np.flatnonzero(~finite_rows(values))
+                fades = 1 if half_life is None else fade(later - start - picks, half_life)
+                np.save(spool, np.c_[positions[picks], weights[picks] * fades, values[picks]])
+                n_incomplete += len(picks)
+        # The weights in the spool have faded already.
+        complete = moments.with_settings(None, "error", moments.n_threads, None)
+        expected = _iterate(complete, cells, spool, options)
+    sample = expected.statistics()._replace(
+        n_rows=moments.n_rows - moments.n_skipped + n_incomplete
+    )
+    return moments.with_statistics(sample, moments.n_skipped - n_incomplete)
+
+
+def _iterate(complete: Moments, cells: Moments, spool: IO[bytes], options: Options) -> Moments:
+    shrinkage = None if options.needs_rows else options.shrinkage
+    # One covariance is estimated for each scatter, whatever is later made of them.
+    options = replace(options, kind=complete.structure.kind, priors=None, shrinkage=shrinkage)
+    unseen = _unseen(complete, cells)
+    # The first guess fits each column alone, with the classes' variances drawn together.
+    gaussians = estimate(cells, Options("nb", pooling=0.5)).gaussians
+    conditionals, change = Conditionals(gaussians), np.inf
+    for _ in range(_MOST_ROUNDS):
+        expected = _expected(complete, conditionals, gaussians.means, spool)
+        earlier, gaussians = (gaussians.means, conditionals), estimate(expected, options).gaussians
+        conditionals = Conditionals(gaussians)
+        if unseen.any():
+            gaussians = replace(gaussians, means=_neutral(gaussians, conditionals, unseen))
+        moves = (gaussians.means - earlier[0]) * reciprocal(gaussians.deviations)
+        change = max(np.abs(moves).max(), conditionals.distance(earlier[1]))
+        if change < _TOLERANCE:
+            break
+    if change > _STILL_MOVING:
+        warn(
+            f"so many values are missing that the fit still moved by {change:.2g} deviations after "
+            f"{_MOST_ROUNDS} rounds: drop the columns that few rows have"
+        )
+    return expected
+
+
+def _unseen(complete: Moments, cells: Moments) -> Mask:
+    """By class and column: whether other classes have values there, and this one has none."""
+    sample = cells.statistics()
+    lacking = (sample.observed or [np.ones(sample.means.shape)])[0] == 0
+    unseen: Mask = lacking & ~lacking.all(axis=0) & (sample.counts > complete.counts)[:, None]
+    unseen[complete.counts > 0] = False
+    for k in np.flatnonzero(unseen.any(axis=1))[:1]:
+        names = listing(map(sample.schema.column, np.flatnonzero(unseen[k]).tolist()))
+        label = sample.classes.tolist()[k]
+        warn(f"class {label!r} has no value in column {names}, which so tells nothing about it")
+    return unseen
+
+
+def _neutral(gaussians: Gaussians, conditionals: Conditionals, unseen: Mask) -> Floats:
+    """The means, with the `unseen` ones as near to the centre as the others allow."""
+    gaps = np.where(unseen, np.nan, gaussians.means - gaussians.centre)
+    conditionals.fill(gaps, np.arange(len(gaps)), np.zeros(len(gaps)))
+    return np.where(unseen, gaussians.centre + gaps, gaussians.means)
+
+
+def _expected(
+    complete: Moments, conditionals: Conditionals, means: Floats, spool: IO[bytes]
+) -> Moments:
+    total, classes, doubt = complete.copy(), complete.classes, np.zeros((1, 1, 1))
+    for chunk in _replayed(spool):
+        positions, weights, rows = chunk[:, 0].astype(np.intp), chunk[:, 1], chunk[:, 2:]
+        gaps = rows - means[positions]
+        doubt = doubt + conditionals.fill(gaps, positions, weights)
+        filled = np.where(np.isnan(rows), means[positions] + gaps, rows)
+        total.add(labelled_rows(filled, classes[positions], weights), checked=True)
+    sample = total.statistics()
+    sample.scatter.values += sample.scatter.by_covariance(doubt)
+    return total.with_statistics(sample)
+
+
+def _replayed(spool: IO[bytes]) -> Iterator[Floats]:
+    end = spool.seek(0, 2)
+    spool.seek(0)
+    while spool.tell() < end:
+        if len(chunk := np.load(spool)):
+            yield chunk
