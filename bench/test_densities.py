@@ -15,7 +15,9 @@ from peers import expert
 DATA = [(Shape(400_000, 32, 10), "float64"), (Shape(100_000, 128, 10), "float32")]
 
 
-def numpy_peers(model, method, X):
+def numpy_peers(contest, method):
+    model, X, counts = contest.parameters, contest.X, np.bincount(contest.y)
+    degrees = counts - 1 if contest.kind == "QDA" else np.full(len(counts), len(X) - len(counts))
     peaks = expert.log_peaks(model)
     joint = peaks + model.log_priors
     distances = partial(expert.distance_scorers, model, X.dtype)
@@ -23,7 +25,7 @@ def numpy_peers(model, method, X):
         "mahalanobis": lambda: (distances(np.zeros_like(peaks), scale=-1), "scores"),
         "log_likelihood": lambda: (distances(peaks), "scores"),
         "score_samples": lambda: (distances(joint), "log_sum_exp"),
-        "typicality": lambda: (distances(joint), "typicality", joint),
+        "typicality": lambda: (distances(joint), "typicality", joint, counts, degrees),
         "predict_top_k": lambda: (expert.classifiers(model, X.dtype), "predict_top_k", TOP_K),
     }[method]()
     return {name: partial(getattr(each, ending), X, *arguments) for name, each in scorers.items()}
@@ -54,7 +56,7 @@ def test_density(race, machine, shape, dtype, kind, method):
     arguments = [TOP_K] if method == "predict_top_k" else []
 
     def peers():
-        found = numpy_peers(contest.parameters, method, contest.X)
+        found = numpy_peers(contest, method)
         if method == "log_likelihood":
             found["SciPy"] = scipy_log_likelihood(contest.ours, contest.X)
         return found

@@ -1,6 +1,9 @@
 """One estimator on one data set, and the race of any of its methods against every peer."""
 
+import warnings
 from functools import cached_property, lru_cache, partial
+
+import numpy as np
 
 import gda
 from harness.agreement import same_answers, same_fit
@@ -35,8 +38,15 @@ def fit_gda(kind, X, y, sample_weight=None, **options):
     return estimator
 
 
+def as_textbook(kind, X, y):
+    """No options, unless the rows are so few that gda would do more than its peers."""
+    with warnings.catch_warnings(action="ignore"):
+        return {"shrinkage": 0} if np.any(getattr(gda, kind)().fit(X, y).shrinkage_) else {}
+
+
 def gda_job(kind, method, X, y, rows=None, **options):
     """A call of no arguments that fits, or that scores `rows` rows with a model fitted now."""
+    options |= as_textbook(kind, X, y)
     if method == "fit":
         return partial(fit_gda, kind, X, y, **options)
     scored = X if rows is None else X[:rows]
@@ -52,8 +62,12 @@ class Contest:
         self._scikit_learn = scikit_learn.estimators(kind) if with_scikit_learn else {}
 
     @cached_property
+    def _fit(self):
+        return partial(fit_gda, self.kind, **as_textbook(self.kind, self.X, self.y))
+
+    @cached_property
     def ours(self):
-        return fit_gda(self.kind, self.X, self.y)
+        return self._fit(self.X, self.y)
 
     @cached_property
     def parameters(self):
@@ -90,7 +104,7 @@ class Contest:
         """Race `method`, scoring the first `rows` rows, against peers whose names hold `keep`."""
         if method == "fit":
             data, agree = (self.X, self.y), same_fit(self.X, self._as_classifier)
-            ours = partial(fit_gda, self.kind)
+            ours = self._fit
         else:
             data, agree = (self.X[:rows],), same_answers(method, self.dtype)
             ours = getattr(self.ours, method)

@@ -4,7 +4,7 @@ Like the fit it checks nothing, and it returns matrices in whichever order is th
 """
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import fdtrc
 
 from peers.blocks import scratch_space
 
@@ -71,11 +71,14 @@ class Scorer:
 
         return self._fill(X, np.empty(len(X), X.dtype), ending)
 
-    def typicality(self, X, constants):
-        """The scores must be `constants - squared distance / 2`."""
+    def typicality(self, X, constants, counts, degrees):
+        """Hotelling's tail. The scores must be `constants - squared distance / 2`."""
+        p, spare = X.shape[1], degrees - X.shape[1] + 1
+        scales = 2 * spare / (degrees * p * (1 + 1 / counts))
 
         def ending(scores):
-            return chdtrc(X.shape[1], 2 * (constants[_winners(scores)] - scores.max(axis=0)))
+            best = _winners(scores)
+            return fdtrc(p, spare[best], scales[best] * (constants[best] - scores.max(axis=0)))
 
         return self._fill(X, np.empty(len(X), X.dtype), ending)
 

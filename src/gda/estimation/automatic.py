@@ -185,7 +185,9 @@ class Automatic:
             )
         if not covariances.factor_on(used, sample.options.n_threads).factors.least_shares.all():
             raise ValueError("the covariance is singular even after shrinkage: rescale the columns")
-        tempered = self._calibration(amount / (1 - amount), divergences[sample.present], help)
+        # Tempering moves few labels, so it can fade later than the rest without making a cliff.
+        ridge = help * amount / (1 - help * amount)
+        tempered = self._calibration(ridge, divergences[sample.present], help**0.25)
         found = sample.estimate(covariances, Columns.of(used), shrinkage, own, tempered)
         assert found.support is not None
         found.support.own[:] += (
