@@ -12,7 +12,7 @@ nav:
   - Guides:
       - inputs.md
       - streaming.md
-      - singular-data.md
+      - few-rows.md
       - missing-values.md
       - densities.md
       - model-choice.md

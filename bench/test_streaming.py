@@ -7,7 +7,7 @@ import pytest
 
 import gda
 from harness.agreement import same_fit
-from harness.cells import SCOREBOARD, fit_gda, gda_job
+from harness.cells import SCOREBOARD, as_textbook, fit_gda, gda_job
 from harness.data import Shape, dataset
 
 CHUNK = 10_000
@@ -17,9 +17,10 @@ TINY_CHUNK = 4
 @pytest.mark.parametrize(("shape", "kind"), SCOREBOARD, ids=str)
 def test_chunks(race, shape, kind):
     X, y = dataset(shape)
+    options = as_textbook(kind, X, y)
 
     def stream():
-        estimator = getattr(gda, kind)()
+        estimator = getattr(gda, kind)(**options)
         for start in range(0, shape.n, CHUNK):
             estimator.partial_fit(X[start : start + CHUNK], y[start : start + CHUNK])
         assert estimator.model_ is not None  # The factorisation, which `fit` also pays for.

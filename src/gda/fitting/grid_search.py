@@ -22,12 +22,12 @@ Folds: TypeAlias = Iterable[tuple[Moments, HeldOut]]
 #: A model's options, or how far it departs from the automatic estimate.
 Candidate: TypeAlias = Options | Nudge
 
-# The logarithms of the factors on a model's log densities, whose losses are measured.
-_SHARPENINGS = np.log(2) * np.arange(-8, 3)
+# The factors on a model's log densities at which its loss is measured.
+_SHARPENINGS = 2.0 ** np.arange(-8, 3)
 # In choosing, a row loses no more than this, or a few outliers would outvote all other rows.
 _MOST_LOSS = 4.0
 # Of a split's held-out rows, as many calibrate as give this many scores.
-_MOST_SCORES = 20_000
+_MOST_SCORES = 10_000
 # These were chosen on the tuning half of the accuracy benchmark: the weight of the held-out rows,
 # and how far, in logarithms, the best ridge, own share and sharpness lie from the automatic ones.
 _TRUST = 0.25
@@ -73,9 +73,9 @@ def search_nearby(
     lowest, highest = places.min(axis=0), places.max(axis=0)
     places = np.r_[places, [lowest - [2, 0], [lowest[0] - 2, highest[1]]]]
     is_refused = np.isnan(means[:, 0])
-    fine = np.linspace(_SHARPENINGS[0], _SHARPENINGS[-1], 161)
+    fine = np.log(np.geomspace(_SHARPENINGS[0], _SHARPENINGS[-1], 161))
     curves = np.nan_to_num(means[:, 1:]).reshape(len(means), 2, -1)
-    losses, bounded = CubicSpline(_SHARPENINGS, curves, axis=2)(fine).swapaxes(0, 1)
+    losses, bounded = CubicSpline(np.log(_SHARPENINGS), curves, axis=2)(fine).swapaxes(0, 1)
     weight, doubt = _TRUST * whole.sample.rows.sum(), np.square(fine / _SHARPNESS_DOUBT) / 2
     priors = np.where(is_refused, -np.inf, -np.square(places / _DOUBTS).sum(axis=1) / 2)
     midst = softmax(priors[:, None] - weight * bounded - doubt).sum(axis=1) @ places
@@ -143,21 +143,19 @@ def _measure(
 
 def _losses(model: Model, held: HeldOut) -> Floats:
     """The mean log loss under each of the sharpenings; then the same, with each row's bounded."""
-    most = max(_MOST_SCORES // len(model.classes), 500)
-    picks = np.flatnonzero(held.weights)
-    if len(picks) > most:  # at uneven steps, so that no period in the rows can bias them
-        picks = picks[(np.arange(most) * np.euler_gamma % 1 * len(picks)).astype(np.intp)]
-    rows, labels, shares = held.rows[picks], held.labels[picks], held.weights[picks]
-    present, log_priors = model.priors > 0, model.gaussians.log_priors
-    logs = model.predict_log_proba(rows).T[present] - log_priors[present, None]
-    scores = np.exp(_SHARPENINGS)[:, None, None] * logs + log_priors[present, None]
-    scores -= scores.max(axis=1, keepdims=True)
-    own = scores[:, present.cumsum()[labels] - 1, np.arange(len(labels))]
-    own = np.where(present[labels], own - np.log(np.exp(scores).sum(axis=1)), 0)
-    losses: Floats = (
-        -np.r_[own.clip(LEAST_LOG_PROBABILITY), own.clip(-_MOST_LOSS)] @ shares / shares.sum()
-    )
-    return losses
+    rows, labels, weights = held.sample(max(_MOST_SCORES // len(model.classes), 500))
+    priors, log_priors = model.priors, model.gaussians.log_priors
+    logs = model.predict_log_proba(rows).T[priors > 0] - log_priors[priors > 0, None]
+    logs -= logs.max(axis=0)
+    # Each sharpening doubles the last, and so squares its likelihoods.
+    likelihoods, totals = np.exp(_SHARPENINGS[0] * logs), []
+    for _ in _SHARPENINGS:
+        totals.append(priors[priors > 0] @ likelihoods)
+        np.square(np.maximum(likelihoods, 1e-100, out=likelihoods), out=likelihoods)
+    own = logs[(priors > 0).cumsum()[labels] - 1, np.arange(len(labels))]
+    losses = np.log(totals) - _SHARPENINGS[:, None] * own - log_priors[labels]
+    bounds = -LEAST_LOG_PROBABILITY, _MOST_LOSS
+    return np.concatenate([np.minimum(losses, most) @ weights / weights.sum() for most in bounds])
 
 
 def _sharpened(found: Estimate, factor: float) -> Estimate:

@@ -18,6 +18,13 @@ class HeldOut(NamedTuple):
     labels: Indices
     weights: Floats
 
+    def sample(self, most: int) -> "HeldOut":
+        """Of those with weight, at uneven steps so that no period in the rows can bias it."""
+        picks = np.flatnonzero(self.weights)
+        if len(picks) > most:
+            picks = picks[(np.arange(most) * np.euler_gamma % 1 * len(picks)).astype(np.intp)]
+        return HeldOut(self.rows[picks], self.labels[picks], self.weights[picks])
+
     def mean(self, values: Array) -> float:
         return float(self.weights @ values / self.weights.sum())
 

@@ -49,6 +49,8 @@ class ClassSums:
     cells: CellSums | None = None
     #: The slots of the classes that rows were skipped of.
     thinned: frozenset[int] = frozenset()
+    #: No value in them is larger.
+    largest: float = math.inf
     shared: bool = False
 
     @classmethod
@@ -121,7 +123,7 @@ class ClassSums:
         cells = self.cells
         if new and cells is not None:
             cells = cells.moved(range(len(self.slots)), len(slots))
-        rest = self.n_rows, self.n_skipped, cells, self.thinned
+        rest = self.n_rows, self.n_skipped, cells, self.thinned, self.largest
         sums = ClassSums(self.structure, self.schema, merged, slots, core, *rest)
         return sums, [slots[value] for value in values]
 
@@ -148,6 +150,7 @@ class ClassSums:
         """All of a merge but the core's. `left` is the share of the weight so far that stays."""
         self.n_rows += added.n_rows
         self.n_skipped += added.n_skipped
+        self.largest = max(self.largest, added.largest)
         if added.thinned:
             self.thinned |= {slots[slot] for slot in added.thinned}
         if self.cells is not None:

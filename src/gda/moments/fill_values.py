@@ -43,17 +43,16 @@ def check_added(
     fades: bool,
 ) -> None:
     """Before the sums `added`, of these `rows`, join the classes at these slots of the `total`."""
-    least, most = added.extremes(list(range(len(added.labels))))
-    largest = max(most.tolist())
+    bounds = added.extremes(list(range(len(added.labels))))
+    least, most = bounds[0], bounds[1]
+    largest = added.largest = float(most[most.argmax()])
     if rows is not None and rows.table.n_rows > 1 and largest > _LEAST_CODE / 2:
         _check_rows(added, rows, most)
     if largest > LARGEST_SCALE:
         _check_range(added, total)
-    if total is not None:
+    if total is not None and max(largest, total.largest) > _LEAST_CODE / 2:
         old_least, old_most = total.extremes(slots)
-        if max(largest, *old_most.tolist()) > _LEAST_CODE / 2 and np.count_nonzero(
-            (most / _RATIO >= old_least) | (old_most / _RATIO >= least)
-        ):
+        if np.count_nonzero((most / _RATIO >= old_least) | (old_most / _RATIO >= least)):
             _check_merge(total, slots, added, fades)
 
 
