@@ -288,3 +288,15 @@ def test_too_little_data():
         gda.dask.fit(gda.LDA(), rows, np.zeros(300))
     with pytest.raises(ValueError, match="nothing to fit"):
         gda.dask.fit(gda.LDA(), rows[:0], y[:0])
+
+
+@pytest.mark.parametrize("rows", [[7], range(100, 200)], ids=["one row", "a partition"])
+def test_fill_values(rows):
+    table = FRAME.copy()
+    table.loc[list(rows), NAMES] = -3.4e38
+    frame = dd.from_pandas(table, npartitions=3)
+    with pytest.raises(ValueError, match="nodata"):
+        gda.dask.fit(gda.LDA(), frame[NAMES], frame["label"])
+    clf = gda.NaiveBayes(nodata=-3.4e38, missing="marginalize")
+    found = gda.dask.fit(clf, frame[NAMES], frame["label"]).means_
+    np.testing.assert_allclose(found, table.drop(list(rows)).groupby("label")[NAMES].mean())

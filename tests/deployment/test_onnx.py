@@ -292,3 +292,18 @@ def test_export_needs_no_scikit_learn():
         "assert 'sklearn' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_calibrated_model(estimator, dtype):
+    X, y = make_data(120, 20, 3, spread=3)
+    clf = estimator(shrinkage="auto").fit(X[:25], y[:25])
+    assert clf.temperature_ != 1
+    assert_reproduces(clf, X, dtype)
+
+
+def test_nodata_is_missing(dtype):
+    X, y = make_data(90, 3, 3)
+    clf, X[::4, 1] = gda.NaiveBayes(nodata=-9999.9, missing="marginalize").fit(X, y), -9999.9
+    np.testing.assert_allclose(run(clf, X, dtype)[1], clf.predict_proba(X), atol=1e-4)
+    with pytest.raises(Exception, match="X_must_not_contain_NaN_or_infinity"):
+        run(clf.model_.with_options(missing="error"), X, dtype)

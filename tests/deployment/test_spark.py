@@ -178,3 +178,11 @@ def test_bad_arguments(spark):
     for error, message, function, *arguments in cases:
         with pytest.raises(error, match=message):
             function(*arguments)
+
+
+def test_fill_values(spark):
+    df = frame(spark, ROWS.set_column(2, "f", pa.array(np.r_[-3.4e38, X[1:, 2]])), y=y)
+    with pytest.raises(ValueError, match=r"partition 0, row 0, column 'f'.*nodata"):
+        gda.spark.fit(gda.LDA(), df, "y")
+    fitted = gda.spark.fit(gda.LDA(nodata=-3.4e38, missing="marginalize"), df, "y")
+    assert_same(fitted, Reference("LDA", X[1:], y[1:]))

@@ -89,7 +89,7 @@ def test_probabilities_are_calibrated(estimator, n):
         )
 
 
-@pytest.mark.parametrize(("cls", "n"), [(gda.QDA, 60), (gda.RDACV, 30)])
+@pytest.mark.parametrize(("cls", "n"), [(gda.QDA, 80), (gda.RDACV, 30)])
 def test_a_difference_of_size_alone(cls, n):
     rng, y = np.random.default_rng(0), np.arange(2000) % 2
     X = rng.normal(size=(2000, 30)) * (1 + y[:, None])
@@ -213,3 +213,13 @@ def test_the_amounts_of_a_stack_are_those_of_each_model():
         assert ridges[b] == pytest.approx(tuning.tuned_ridge(one))
         alone = tuning.calibration(one, np.asarray(ridges[b]), divergences[b], 0)
         assert_allclose(np.r_[sharpness[b], biases[b]], np.r_[alone])
+
+
+def test_heavy_tails_do_not_pass_for_a_difference_of_size():
+    """Wide rows of varying loudness, with columns that each class leaves at 0."""
+    rng, y = np.random.default_rng(0), np.arange(2600) % 4
+    masks, means = rng.random((4, 200)) < [[0.95], [0.9], [0.8], [0.7]], rng.normal(size=(4, 200))
+    noise = rng.normal(size=(2600, 200)) * np.exp(0.5 * rng.normal(size=(2600, 1)))
+    X = (noise + 0.15 * means[y]) * np.where(masks[y], 1, 0.3)
+    qda, lda = (cls().fit(X[:600], y[:600]).score(X[600:], y[600:]) for cls in (gda.QDA, gda.LDA))
+    assert qda > lda

@@ -6,6 +6,7 @@ import shlex
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -293,3 +294,15 @@ def test_options_become_flags_and_the_text_of_users_stays(command, folder, conte
     (folder / "odd.csv").write_text(content)
     label = "y" if "y" in content else "-1"
     assert said in command(f"fit odd.csv --label={label} -o m.gda", status=1).err
+
+
+def test_fill_values(command):
+    widths = np.where(np.arange(len(X)) % 9 == 0, -3.4e38, TABLE["width"])
+    write(TABLE.drop_columns("width").append_column("width", [widths]), Path("filled.csv"))
+    fit = "fit filled.csv --label species --exclude id -o filled.gda"
+    assert "--nodata -3.4e+38" in command(fit, status=1).err
+    command(f"{fit} --nodata -3.4e38 --missing marginalize")
+    model = gda.load("filled.gda")
+    assert model.moments.counts.sum() == len(X)
+    assert np.abs(model.means).max() < np.abs(X).max()
+    command("predict filled.gda filled.csv -o scored.csv")

@@ -51,7 +51,7 @@ def progress_bar(verb: str) -> Iterator[Callable[[int, float], None] | None]:
 
 def _flag(option: Option) -> str:
     name = option.name.replace("_", "-")
-    if isinstance(option.value, str):
+    if not isinstance(option.value, bool | None):
         return f"--{name} {option.value}"
     return f"--no-{name}" if option.value is False else f"--{name}"
 

@@ -23,6 +23,8 @@ _TINY = 1e-100
 # For a model that leaves out the correlations: how far it is tempered for counting evidence more
 # than once, and how far the noise in its variances exceeds that of Gaussian rows.
 _NEGLECT, _VARIANCE_DOUBT = 0.3, 4.0
+# In more directions, the errors of a shape add up faster than each row can make good.
+_MANY_DIRECTIONS = 50
 # Rows that are not Gaussian may gain from shrinkage however many they are, so nudges start here.
 _LEAST_RIDGE = 0.003
 
@@ -115,7 +117,11 @@ class Automatic:
         chance = 2 * count if self.is_apart else count**2 + breadth
         signal = max((seen - (np.count_nonzero(degrees) - 1) * chance) / total, 0) + 1e-9 * chance
         noise = chance / signal
-        half_rows = _VARIANCE_DOUBT * (1 + noise) if self.is_apart else count + noise
+        half_rows = (
+            _VARIANCE_DOUBT * (1 + noise)
+            if self.is_apart
+            else count * (1 + count / _MANY_DIRECTIONS) + noise
+        )
         return _Shapes(sizes, signal, half_rows, breadth)
 
     def _amounts(self, nudge: Nudge | None) -> _Amounts:
@@ -135,6 +141,10 @@ class Automatic:
                 odds *= nudge.own * np.clip(shares @ odds, 0.05, 1) / max(shares @ odds, _TINY)
             doubt = 1 / max(nudge.own, 1e-9) if nudge else 1
             log_sizes, log_targets = believed_sizes(sizes, degrees, doubt)
+            # Beside larger differences of shape, one of size mostly shows heavy tails.
+            by_size = breadth * shares @ np.square(log_sizes)
+            trust = by_size / (by_size + doubt * signal + _TINY)
+            log_sizes, log_targets = trust * log_sizes, trust * log_targets
             keep = odds / (1 + odds)
             own, common = np.exp(log_sizes) * keep / sizes, np.exp(log_sizes) * (1 - keep)
             divergences, kept = (keep * signal + breadth * log_sizes**2) / 2, float(shares @ keep)

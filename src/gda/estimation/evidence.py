@@ -78,15 +78,14 @@ def weak_spreads(sample: Sample, margin: float = 1) -> WeakSpreads | None:
     weakness *= ~sample.borrowers[:, None] & sample.columns.used
     if weakness.max() <= _LEAST_HELP:
         return None
-    # The variance where there is any. A column that is common there, and absent here, does tell.
-    masses = sample.rows[:, None] * (
-        spreads * (spreads > sample.noise) * reciprocal(sample.columns.variances)
-    )
+    # The variance where there is any, though no more than in a class that has the rows to show it.
+    has_spread = spreads > sample.noise
+    masses = sample.rows[:, None] * (spreads * has_spread * reciprocal(sample.columns.variances))
     masses *= reciprocal(masses.sum(axis=0))
-    level, away = (
-        (masses * spreads).sum(axis=0),
-        np.square((means - (masses * means).sum(axis=0)) * (weakness > 0)),
-    )
+    level = spreads.min(axis=0, where=has_spread & (weakness == 0), initial=np.inf)
+    level = np.minimum(level, (masses * spreads).sum(axis=0))
+    # A column that is common there, and absent here, does tell.
+    away = np.square((means - (masses * means).sum(axis=0)) * (weakness > 0))
     return WeakSpreads(weakness, level * np.maximum(level * reciprocal(level + away), 0.5))
 
 

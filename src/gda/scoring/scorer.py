@@ -52,7 +52,7 @@ class Scorer:
         tails: Floats | None = None,
     ) -> None:
         self.formula, self.outputs, self.labels = formula, outputs, labels
-        chooses = tails is not None or any(output.kind == "label" for output in outputs)
+        chooses = tails is not None or "label" in [output.kind for output in outputs]
         self.cost = cost if chooses else None
         self._plan = float64_plan(formula)
         K, p = len(formula.offsets), len(formula.origin)
