@@ -19,7 +19,7 @@ INLINE vreal beta_fraction(vreal a, vreal b, vreal z) {
         vreal odd = -(a + n) * (b - 1 - n) * (place + 2) * common;
         vreal even = (n + 1) * (a + b + n) * place * common;
         vreal next_above = above + odd * earlier, next_below = below + odd;
-        vreal scale = 1 / (next_below + 1e-100);  // it may be exactly 0
+        vreal scale = 1 / (next_below + 1e-100); // it may be exactly 0
         earlier = next_above * scale;
         above = earlier + even * above * scale;
         below = 1 + even * below * scale;
