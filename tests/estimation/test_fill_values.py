@@ -106,3 +106,10 @@ def test_a_column_may_go_quiet_and_come_back(estimator):
     for _ in range(60):
         assert clf.partial_fit(quiet, y).score(quiet, y) > 0.7
     assert clf.partial_fit(X, y).score(X, y) > estimator().fit(X, y).score(X, y) - 0.03
+
+
+def test_a_stream_of_amounts_may_start_small():
+    clf = gda.LDA()
+    for amount in 3, 12, 40, 7, 9e8, 5e8, 2e6:
+        clf.partial_fit([[amount]], [0])
+    assert clf.moments_.n_rows == 7

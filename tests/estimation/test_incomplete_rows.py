@@ -109,3 +109,38 @@ def test_a_stream_counts_what_it_skips_and_loses_no_class(cls):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         assert set(clf.partial_fit(X, y).predict(X)) == {0, 1, 2}
+
+
+@pytest.mark.filterwarnings("ignore::gda.SingularCovarianceWarning")
+@pytest.mark.parametrize("seed", range(3))
+def test_rare_dummies_with_gaps(estimator, seed):
+    rng, y = np.random.default_rng(seed), np.arange(3000) % 3
+    X = np.c_[rng.normal(size=(3000, 4)) + y[:, None], rng.random((3000, 5)) < 0.01]
+    assert estimator(missing="marginalize").fit(holed(X[:300], 0.1), y[:300]).score(X, y) > 0.75
+
+
+def test_a_separating_column_with_gaps(estimator):
+    X, y = make_data(150, 4, 3)
+    with pytest.warns(gda.SingularCovarianceWarning, match="column 4 is constant within classes"):
+        clf = estimator(missing="marginalize").fit(holed(np.c_[X, y], 0.1), y)
+    assert clf.score(np.c_[X, y], y) == 1
+
+
+@pytest.mark.filterwarnings("ignore::gda.SingularCovarianceWarning")
+@pytest.mark.parametrize("n_seen", [0, 1, 9, 30])
+def test_a_column_that_few_rows_have(estimator, n_seen):
+    rng, y = np.random.default_rng(0), np.arange(3000) % 3
+    X = rng.normal(size=(3000, 5)) + y[:, None]
+    rows = X[:300].copy()
+    rows[n_seen:, 1] = np.nan
+    clf, others = estimator(missing="marginalize").fit(rows, y[:300]), np.delete(X, 1, axis=1)
+    assert clf.score(X, y) > estimator().fit(others[:300], y[:300]).score(others, y) - 0.04
+    assert np.mean(clf.typicality(X) < 0.01) < 0.1
+
+
+@pytest.mark.filterwarnings("ignore::gda.SingularCovarianceWarning")
+def test_empty_rows_do_not_pass_for_evidence(estimator):
+    rng, y = np.random.default_rng(0), np.arange(3000) % 3
+    X = rng.normal(size=(3000, 4)) + y[:, None]
+    clf = estimator(missing="marginalize").fit(np.r_[X[:15], np.full((300, 4), np.nan)], y[:315])
+    assert clf.score(X, y) > estimator().fit(X[:15], y[:15]).score(X, y) - 0.03

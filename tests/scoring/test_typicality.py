@@ -64,3 +64,8 @@ def test_logarithms_rank_the_rows_whose_typicality_underflows(estimator, dtype):
     assert_allclose(np.exp(logs), clf.typicality(rows), rtol=1e-4)
     assert np.isfinite(logs).all()
     assert (np.diff(logs) < 0).all()
+
+
+def test_one_row_in_each_class_rejects_nothing(estimator):
+    X = make_data(90, 4, 3)[0]
+    assert estimator().fit(X[:3], [0, 1, 2]).typicality(X).min() > 0.99

@@ -214,4 +214,4 @@ class Automatic:
         sharpness, found = calibration(self.spectrum, np.array(ridge), divergences, neglect)
         biases = np.zeros(len(sample.rows))
         biases[sample.present] = help * found
-        return Calibration(1 / (1 + help * (float(sharpness) - 1)), biases)
+        return Calibration(1 / (1 - help + help * float(sharpness) + _TINY), biases)

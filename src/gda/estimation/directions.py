@@ -98,7 +98,7 @@ def find_directions(sample: Sample, thin: float) -> Directions:
         lacks_rows = _involves_most(_on_used(vectors, kept, units)[kept.used & ~columns.separating])
     # One row under two labels hides that sign. A rank this near the count is not believed anyway.
     is_deficient = n_null >= max(n_seen / 4, 10) and _involves_most(axes[:, is_null])
-    lacks_rows |= is_deficient and degrees <= 3 * n_seen
+    lacks_rows |= is_deficient and degrees <= 3 * rank
     if lacks_rows or degrees < 2 * rank or not count:
         thin_ones = redundant, vectors, np.empty(0)
         signs = separates or lacks_rows, lacks_rows

@@ -70,8 +70,7 @@ def weak_spreads(sample: Sample, margin: float = 1) -> WeakSpreads | None:
     """
     if sample.own_variances is None:
         return None
-    own, means = sample.own_variances, sample.means
-    spreads = own * (sample.degrees / (sample.statistics.counts + 1e-300))[:, None]
+    spreads, means = sample.spreads, sample.means
     weakness = _core.weakness(sample.rows, means, spreads, sample.noise, margin)
     if weakness is None:
         return None

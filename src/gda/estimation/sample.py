@@ -35,6 +35,7 @@ class Sample:
     #: By covariance and column: the variance that counts as none.
     noise: Floats
     pooling: Pooling = POOLED
+    _seen_spreads: Floats | None = None
 
     def __init__(self, statistics: Statistics, options: Options, priors: Floats) -> None:
         self.options, self.priors, self.present = options, priors, statistics.counts > 0
@@ -47,7 +48,8 @@ class Sample:
         #: By class, whatever their weights' unit.
         self.rows = np.minimum(rows, _ENDLESS)
         if statistics.observed is not None:
-            statistics = _as_if_complete(statistics, self.degrees, options.ddof)
+            self._seen_spreads = statistics.scatter.variances * reciprocal(statistics.observed[0])
+            statistics = _as_if_complete(statistics, self.degrees, options)
         self.statistics, self.means = statistics, statistics.means
         scatter = options.structure.from_scatter(statistics.scatter)
         total = float(np.add.reduce(self.degrees))
@@ -90,6 +92,16 @@ class Sample:
     def name_columns(self, indices: Indices) -> str:
         names = listing(self.statistics.schema.column(j) for j in indices)
         return f"column {names}" if len(indices) == 1 else f"columns {names}"
+
+    @property
+    def spreads(self) -> Floats:
+        """`own_variances` of the values as they were seen, with no degree of freedom taken."""
+        assert self.own_variances is not None
+        shares = self.degrees / (self.statistics.counts + 1e-300)
+        spreads = self.own_variances * shares[:, None]
+        if self._seen_spreads is None:
+            return spreads
+        return np.where(self._seen_spreads > 0, self._seen_spreads, spreads)
 
     @property
     def row_degrees(self) -> Floats:
@@ -149,18 +161,31 @@ class Sample:
         return Estimate(gaussians, shrinkage, self.columns.separating, Support(self.rows, own))
 
 
-def _as_if_complete(statistics: Statistics, degrees: Floats, ddof: float) -> Statistics:
+def trust_in(seen: Floats, rows: Floats, plenty: float) -> Floats:
+    """From 0 to 1: how far the values `seen` in a column can speak for all of these rows."""
+    trust: Floats = np.minimum(seen * reciprocal(np.minimum(rows / 2, plenty))[:, None], 1)
+    return trust
+
+
+def _as_if_complete(statistics: Statistics, degrees: Floats, options: Options) -> Statistics:
     """The same variances, as the scatter that all of a class's rows would have.
 
     A class with no value in a column takes the spread of all the others, which favours none.
     """
     assert statistics.observed is not None
     weights, means, scatter = statistics.observed[0], statistics.means, statistics.scatter.variances
-    seen, totals = degrees_of_freedom(*statistics.observed, ddof), reciprocal(weights.sum(axis=0))
+    seen, totals = (
+        degrees_of_freedom(*statistics.observed, options.ddof),
+        reciprocal(weights.sum(axis=0)),
+    )
     origin = means[weights.argmax(axis=0), np.arange(means.shape[1])]
     centre = origin + (weights * (means - origin)).sum(axis=0) * totals
     within = scatter.sum(axis=0) * reciprocal(seen.sum(axis=0))
     between = (weights * np.square((means - centre) * (weights > 0))).sum(axis=0) * totals
     variances = np.where(seen > 0, scatter * reciprocal(seen), within + between * (weights == 0))
+    if options.shrinkage != 0:
+        seen_rows = weights * reciprocal(statistics.row_weights)[:, None]
+        doubt = (1 - trust_in(seen_rows, statistics.rows, 15)) * (weights > 0)
+        variances += doubt * (within - variances)
     scatter[:] = variances * degrees[:, None]
     return statistics._replace(means=np.where(weights > 0, means, centre), observed=None)

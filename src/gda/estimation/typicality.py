@@ -79,7 +79,8 @@ class Distances(NamedTuple):
         table = np.array([*traces, own, np.maximum(degrees, 1), stretches])[
             :, covariances.owners(K)
         ]
-        table[-1] *= 1 + reciprocal(support.rows)
+        # With one row in each class, nothing is known of any spread, and no row is atypical.
+        table[-1] *= 1 + reciprocal(support.rows) if all_degrees else np.inf
         return cls._make([*table, p, is_apart])
 
     def tails(

@@ -61,7 +61,9 @@ class Rows(NamedTuple):
             else:
                 moments = self._moments(training, options)
             if moments.n_skipped:
-                moments = completed(moments, self._labelled(training), len(training), options)
+                moments = completed(
+                    moments, self._labelled(training), len(training), options, report=lambda _: None
+                )
             rows = np.concatenate([chunk[0] for chunk in self._chunks(held_out)])
             yield moments, HeldOut(rows, self.labels[held_out], weights)
 

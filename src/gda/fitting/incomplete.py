@@ -5,20 +5,23 @@ other values, and adds to the scatter the covariance that is left in the gaps.
 """
 
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 
 from gda._base.typing import Floats, Mask
 from gda.errors import listing, warn
 from gda.estimation import estimate
+from gda.estimation.evidence import weak_spreads
+from gda.estimation.policy import sample_of
+from gda.estimation.sample import trust_in
 from gda.gaussians import DiagonalCovariances, Gaussians
 from gda.gaussians.cholesky import reciprocal
 from gda.gaussians.conditionals import Conditionals
 from gda.inputs import LabelledRows, labelled_rows
-from gda.moments import Moments
+from gda.moments import Moments, Statistics
 from gda.moments.forgetting import fade
 from gda.options import Options
 from gda.scoring.scorer import finite_rows
@@ -29,12 +32,60 @@ _SPOOLED_BYTES = 64 << 20
 _TOLERANCE, _STILL_MOVING, _MOST_ROUNDS = 1e-6, 1e-3, 200
 
 
+class _Anchor(NamedTuple):
+    """What each column's own values show, for the columns that the others cannot fill in.
+
+    Too few values would be explained by the others exactly, and by chance. A column that is
+    constant in a class, or nearly, would gain a little false spread, and outvote all the rest.
+    """
+
+    #: By covariance and column: the share of the correlations, and of the spread, that stays.
+    correlations: Floats
+    spreads: Floats
+    #: By class and column.
+    means: Floats
+    scatter: Floats
+    is_seen: Mask
+    blank: Mask | None
+
+    @classmethod
+    def of(cls, cells: Moments, options: Options) -> "_Anchor":
+        alone, sample = sample_of(cells, Options("nb")), cells.statistics()
+        weights = sample.counts[:, None] + 0 * sample.means
+        seen = (sample.observed or [weights])[0] * reciprocal(sample.row_weights)[:, None]
+        totals = options.structure.by_covariance
+        trust = trust_in(totals(seen), totals(sample.rows), 3 * sample.means.shape[1] + 7)
+        trust = np.maximum(trust, options.shrinkage == 0)
+        is_odd = ~alone.columns.used | alone.columns.separating
+        if weak := weak_spreads(alone):
+            is_odd |= weak.weakness.any(axis=0)
+        assert alone.own_variances is not None
+        scatter = weights * np.where(is_odd, alone.spreads, alone.own_variances)
+        return cls(trust, trust * ~is_odd, alone.means, scatter, seen > 0, sample.blank)
+
+    def applied(self, sample: Statistics) -> Statistics:
+        """Overwrites it."""
+        scatter, doubt = sample.scatter, 1 - self.spreads
+        if doubt.any():
+            before = scatter.variances.copy()
+            after = self.spreads * before + doubt * scatter.by_covariance(self.scatter)
+            scatter.scale_columns(self.correlations * np.sqrt(after * reciprocal(before)))
+            scatter.variances[:] = after
+            share = doubt * self.is_seen
+            sample.means[:] = (1 - share) * sample.means + share * self.means
+        return sample._replace(blank=self.blank)
+
+
 def completed(
-    moments: Moments, source: Iterable[LabelledRows], n_rows: int, options: Options
+    moments: Moments,
+    source: Iterable[LabelledRows],
+    n_rows: int,
+    options: Options,
+    report: Callable[[str], None] = warn,
 ) -> Moments:
     """The moments with their skipped rows too, as far as those are in the `source`.
 
-    That is the last `n_rows` rows that the moments have seen.
+    That is the last `n_rows` rows that the moments have seen. Warnings go to `report`.
     """
     classes, half_life = moments.classes, moments.half_life
     cells = Moments.of(DiagonalCovariances, half_life, "marginalize", moments.n_threads)
@@ -50,23 +101,30 @@ def completed(
                 n_incomplete += len(picks)
         # The weights in the spool have faded already.
         complete = moments.with_settings(None, "error", moments.n_threads, None)
-        expected = _iterate(complete, cells, spool, options)
+        expected = _iterate(complete, cells, spool, options, report)
     sample = expected.statistics()._replace(
         n_rows=moments.n_rows - moments.n_skipped + n_incomplete
     )
     return moments.with_statistics(sample, moments.n_skipped - n_incomplete)
 
 
-def _iterate(complete: Moments, cells: Moments, spool: IO[bytes], options: Options) -> Moments:
+def _iterate(
+    complete: Moments,
+    cells: Moments,
+    spool: IO[bytes],
+    options: Options,
+    report: Callable[[str], None],
+) -> Moments:
     shrinkage = None if options.needs_rows else options.shrinkage
     # One covariance is estimated for each scatter, whatever is later made of them.
     options = replace(options, kind=complete.structure.kind, priors=None, shrinkage=shrinkage)
-    unseen = _unseen(complete, cells)
+    unseen = _unseen(complete, cells, report)
+    anchor = _Anchor.of(cells, options)
     # The first guess fits each column alone, with the classes' variances drawn together.
     gaussians = estimate(cells, Options("nb", pooling=0.5)).gaussians
     conditionals, change = Conditionals(gaussians), np.inf
     for _ in range(_MOST_ROUNDS):
-        expected = _expected(complete, conditionals, gaussians.means, spool)
+        expected = _expected(complete, conditionals, gaussians.means, spool, anchor)
         earlier, gaussians = (gaussians.means, conditionals), estimate(expected, options).gaussians
         conditionals = Conditionals(gaussians)
         if unseen.any():
@@ -76,14 +134,14 @@ def _iterate(complete: Moments, cells: Moments, spool: IO[bytes], options: Optio
         if change < _TOLERANCE:
             break
     if change > _STILL_MOVING:
-        warn(
+        report(
             f"so many values are missing that the fit still moved by {change:.2g} deviations after "
             f"{_MOST_ROUNDS} rounds: drop the columns that few rows have"
         )
     return expected
 
 
-def _unseen(complete: Moments, cells: Moments) -> Mask:
+def _unseen(complete: Moments, cells: Moments, report: Callable[[str], None]) -> Mask:
     """By class and column: whether other classes have values there, and this one has none."""
     sample = cells.statistics()
     lacking = (sample.observed or [np.ones(sample.means.shape)])[0] == 0
@@ -92,7 +150,7 @@ def _unseen(complete: Moments, cells: Moments) -> Mask:
     for k in np.flatnonzero(unseen.any(axis=1))[:1]:
         names = listing(map(sample.schema.column, np.flatnonzero(unseen[k]).tolist()))
         label = sample.classes.tolist()[k]
-        warn(f"class {label!r} has no value in column {names}, which so tells nothing about it")
+        report(f"class {label!r} has no value in column {names}, which so tells nothing about it")
     return unseen
 
 
@@ -104,7 +162,7 @@ def _neutral(gaussians: Gaussians, conditionals: Conditionals, unseen: Mask) -> 
 
 
 def _expected(
-    complete: Moments, conditionals: Conditionals, means: Floats, spool: IO[bytes]
+    complete: Moments, conditionals: Conditionals, means: Floats, spool: IO[bytes], anchor: _Anchor
 ) -> Moments:
     total, classes, doubt = complete.copy(), complete.classes, np.zeros((1, 1, 1))
     for chunk in _replayed(spool):
@@ -115,7 +173,7 @@ def _expected(
         total.add(labelled_rows(filled, classes[positions], weights), checked=True)
     sample = total.statistics()
     sample.scatter.values += sample.scatter.by_covariance(doubt)
-    return total.with_statistics(sample)
+    return total.with_statistics(anchor.applied(sample))
 
 
 def _replayed(spool: IO[bytes]) -> Iterator[Floats]:

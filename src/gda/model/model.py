@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gda._base.locks import cached_property
-from gda._base.typing import Array, Data, Floats, Mask
+from gda._base.typing import Array, Data, Floats, Indices, Mask
 from gda.errors import listing
 from gda.estimation import Estimate
 from gda.estimation.typicality import Distances
@@ -157,9 +157,16 @@ class Model(GaussianMethods, Scorable, archive.Saveable):
         tails = None if distances is None else distances.tails(gaussians.temperature)
         complete = scorer_of(gaussians, outputs, labels, self.options.cost, tails)
         scorer = MarginalScorer(complete, self._marginals, distances) if lenient else complete
-        if typicality and self.estimate.support and len(constant := gaussians.columns.constant):
+        if typicality and self.estimate.support and len(constant := self._constant):
             return ConstantsScorer(scorer, typicality, constant, gaussians.centre[constant])
         return scorer
+
+    @cached_property
+    def _constant(self) -> Indices:
+        """The columns that were seen to keep one value."""
+        constant = self.gaussians.columns.constant
+        blank = self._moments.statistics().blank if self._moments and len(constant) else None
+        return constant if blank is None else constant[~blank[constant]]
 
     @cached_property
     def _distances(self) -> Distances:

@@ -51,6 +51,7 @@ class ClassSums:
     thinned: frozenset[int] = frozenset()
     #: No value in them is larger.
     largest: float = math.inf
+    blank: Mask | None = None
     shared: bool = False
 
     @classmethod
@@ -123,7 +124,7 @@ class ClassSums:
         cells = self.cells
         if new and cells is not None:
             cells = cells.moved(range(len(self.slots)), len(slots))
-        rest = self.n_rows, self.n_skipped, cells, self.thinned, self.largest
+        rest = self.n_rows, self.n_skipped, cells, self.thinned, self.largest, self.blank
         sums = ClassSums(self.structure, self.schema, merged, slots, core, *rest)
         return sums, [slots[value] for value in values]
 
@@ -150,6 +151,7 @@ class ClassSums:
         """All of a merge but the core's. `left` is the share of the weight so far that stays."""
         self.n_rows += added.n_rows
         self.n_skipped += added.n_skipped
+        self.blank = None if self.blank is None or added.blank is None else self.blank & added.blank
         self.largest = max(self.largest, added.largest)
         if added.thinned:
             self.thinned |= {slots[slot] for slot in added.thinned}
@@ -177,14 +179,15 @@ class ClassSums:
         if self.cells is None:
             counts, squares = core.weights.take(order, axis=0).T.copy()
             means, scatter = core.means[:, 0].take(order, axis=0), core.export_scatter(order)
-            observed = None
+            observed, blank = None, self.blank
         else:
             cells = self._with_cells(order)
             counts, squares = cells.weights[:, -1], cells.squared_weights[:, -1]
             *by_column, means, scatter = (array[:, :-1].copy() for array in cells)
             observed = by_column[0], by_column[1]
+            blank = np.square(observed[0].sum(axis=0)) <= observed[1].sum(axis=0)
         numbers = counts, squares, means, self.structure(scatter)
-        return Statistics(self.labels[order], *numbers, self.schema, n_rows, observed)
+        return Statistics(self.labels[order], *numbers, self.schema, n_rows, observed, blank)
 
     def extremes(self, slots: list[int]) -> Floats:
         """(2, p): bounds on the usual size of a value in these classes, and on the size of any."""
@@ -219,6 +222,7 @@ class ClassSums:
             "means": self.core.means[order],
             "scatter": scatter.as_seen(scatter.values),
             "cells": None if self.cells is None else np.array(self.cells)[:, order],
+            "blank": self.blank,
             "thinned": np.isin(order, list(self.thinned)),
         }
 
@@ -236,6 +240,8 @@ class ClassSums:
             sums.thinned = frozenset(
                 np.flatnonzero(saved.array("thinned", np.bool_, (K,))).tolist()
             )
+            if saved["blank"] is not None:
+                sums.blank = saved.array("blank", np.bool_, (p,))
             if saved["cells"] is not None and structure.fits_columns_apart:
                 sums.cells = CellSums(*saved.floats("cells", (4, K, p + 1)))
         return sums
@@ -245,7 +251,7 @@ class ClassSums:
         sums = cls.empty(type(sample.scatter), sample.schema, sample.classes)
         sums.core.import_scatter(sample.scatter.values)
         sums.core.weights[:] = np.c_[sample.counts, sample.squared_weights]
-        sums.core.means[:, 0], sums.n_rows = sample.means, sample.n_rows
+        sums.core.means[:, 0], sums.n_rows, sums.blank = sample.means, sample.n_rows, sample.blank
         return sums
 
 

@@ -21,7 +21,7 @@ _RATIO = 1e7
 # always the same, it is a code such as -999. Otherwise it must exceed most amounts, which may
 # stand beside the residues of rounding. Beside one other value it must exceed any timestamp.
 _LEAST_CODE, _LEAST_WILD, _LEAST_ALONE = 999, 1e7, 1e19
-_SAMPLED_ROWS, _MOST_COLUMNS = 8, 4
+_SAMPLED_ROWS, _MOST_COLUMNS, _EARLY_ROWS = 8, 4, 50
 
 
 def _swamps(size: Any, others: Any, others_vary: Any, is_code: Any) -> Mask:
@@ -30,9 +30,13 @@ def _swamps(size: Any, others: Any, others_vary: Any, is_code: Any) -> Mask:
     return swamps
 
 
-def way_out(value: float) -> Message:
-    nodata, missing = Option("nodata", float(value)), Option("missing", "marginalize")
-    return Message("if it stands for no data, set ", nodata, " and ", missing, "; or drop the row")
+def _way_out(value: float | None) -> Message:
+    nodata = Option("nodata", None if value is None else float(value))
+    marginalize = Option("missing", "marginalize")
+    return Message(
+        "if it is real, take logarithms; if it stands for no data, drop the row, or set ",
+        *(nodata, " and, for a Gaussian model, ", marginalize),
+    )
 
 
 def check_added(
@@ -91,7 +95,7 @@ def _check_column(added: ClassSums, rows: LabelledRows, column: int) -> None:
         for row in np.flatnonzero(is_large & np.isin(classes, classes[is_small]))[:1]:
             problem = f"{values[row]:.7g} would round the other rows out of the sums; "
             place = int(row), table.schema.column(column)
-            raise BadValueError(Message(problem, way_out(values[row])), *place)
+            raise BadValueError(Message(problem, _way_out(values[row])), *place)
 
 
 def _check_merge(total: ClassSums, slots: list[int], added: ClassSums, fades: bool) -> None:
@@ -108,14 +112,26 @@ def _check_merge(total: ClassSums, slots: list[int], added: ClassSums, fades: bo
     by_new = _swamps(new_size, old_size, old_varies, new_is_code) & has_old & has_new
     # Earlier rows that merely vary more than these have passed already.
     by_old = _swamps(old_size, new_size, new_spread > 0, True) & old_is_code & has_old & has_new
-    for k, j in np.argwhere(by_new | by_old)[:1]:
+    # The first few rows of an amount may happen to be all small, or all large.
+    is_early, larger = total.core.weights[slots, :1] < _EARLY_ROWS, np.where(by_new, new, old)
+    is_amount = is_early & (larger > 0) & (larger < _LEAST_ALONE)
+    for k, j in np.argwhere((by_new | by_old) & ~is_amount)[:1]:
         which, value = ("new", new[k, j]) if by_new[k, j] else ("earlier", old[k, j])
         fault = (
             f"in column {total.schema.column(j)!r}, the {which} rows of class "
             f"{added.labels.tolist()[k]!r} average {value:.7g}, which would round the others out "
             "of the sums; "
         )
-        raise ValueError(Message(fault, way_out(value)))
+        raise ValueError(
+            Message(
+                fault,
+                _way_out(
+                    value
+                    if new_spread[min(k, len(new_spread) - 1), j] == 0 or by_old[k, j]
+                    else None
+                ),
+            )
+        )
 
 
 def _check_range(sums: ClassSums, earlier: ClassSums | None) -> None:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gda._base.typing import Array, Floats
+from gda._base.typing import Array, Floats, Mask
 from gda.gaussians import Covariances
 from gda.inputs import Schema
 
@@ -39,6 +39,8 @@ class Statistics(NamedTuple):
     n_rows: int
     #: If some rows were incomplete: `counts` and `squared_weights` by column, (K, p) each.
     observed: tuple[Floats, Floats] | None = None
+    #: The columns that had under two values, and whose other cells were filled in.
+    blank: Mask | None = None
 
     @property
     def rows(self) -> Floats:
