@@ -56,11 +56,12 @@ class _Anchor(NamedTuple):
         totals = options.structure.by_covariance
         trust = trust_in(totals(seen), totals(sample.rows), 3 * sample.means.shape[1] + 7)
         trust = np.maximum(trust, options.shrinkage == 0)
-        is_odd = ~alone.columns.used | alone.columns.separating
+        is_flat = alone.spreads <= alone.noise
+        is_odd = is_flat.all(axis=0)
         if weak := weak_spreads(alone):
             is_odd |= weak.weakness.any(axis=0)
         assert alone.own_variances is not None
-        scatter = weights * np.where(is_odd, alone.spreads, alone.own_variances)
+        scatter = weights * ~is_flat * np.where(is_odd, alone.spreads, alone.own_variances)
         return cls(trust, trust * ~is_odd, alone.means, scatter, seen > 0, sample.blank)
 
     def applied(self, sample: Statistics) -> Statistics:
@@ -99,6 +100,8 @@ def completed(
                 fades = 1 if half_life is None else fade(later - start - picks, half_life)
                 np.save(spool, np.c_[positions[picks], weights[picks] * fades, values[picks]])
                 n_incomplete += len(picks)
+        if not cells.counts.any():
+            return moments
         # The weights in the spool have faded already.
         complete = moments.with_settings(None, "error", moments.n_threads, None)
         expected = _iterate(complete, cells, spool, options, report)
