@@ -59,7 +59,9 @@ def test_no_leak(name, record_property):
     call, slowness = CALLS[name]
     count = (1_000_000 if LONG else 8000) // slowness
     before = usage_after(call, 2000 // slowness)
-    objects, references, resident = usage_after(call, count) - before
+    # A leak grows in every stretch of calls, where an allocator's arena grows once.
+    growth = np.diff([before, usage_after(call, count), usage_after(call, count)], axis=0)
+    objects, references, resident = growth.min(axis=0)
     record_property("growth", f"{objects} objects, {references} references, {resident} bytes")
     # Python's own free lists and caches may still be filling.
     assert objects < min(count // 2, 1000)

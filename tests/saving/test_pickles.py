@@ -20,6 +20,7 @@ with warnings.catch_warnings(action="ignore"):
 pytestmark = pytest.mark.filterwarnings("ignore::gda.SingularCovarianceWarning")
 
 
+@pytest.mark.skipif(np.__version__ == "1.26.0", reason="it cannot read NumPy 2's pickles")
 @pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem)
 def test_a_released_pickle_scores_as_it_did(path):
     expected = json.loads(path.with_suffix(".json").read_text())
