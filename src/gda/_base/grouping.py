@@ -17,3 +17,10 @@ def split_by(keys: Array) -> list[Indices]:
 def batches(rows: Indices, most: int) -> list[Indices]:
     """Even parts of up to `most` positions each. `rows` is not empty."""
     return np.array_split(rows, -(-len(rows) // max(most, 1)))
+
+
+def scattered(places: Indices, most: int) -> Indices:
+    """No more than so many of them, at uneven steps so that no period in the rows can bias them."""
+    if len(places) <= most:
+        return places
+    return places[(np.arange(most) * np.euler_gamma % 1 * len(places)).astype(np.intp)]

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg.blas import dgemm
 from scipy.sparse import csr_array, issparse
 
+from gda._base.grouping import scattered
 from gda._base.machine import check_threads
 from gda._base.typing import Data, Floats, Indices, Mask
 from gda.discriminative.linear import LinearModel
@@ -122,7 +123,8 @@ class LogLoss:
         weighty = np.arange(n) if weights is None else np.flatnonzero(self.shares)
         self.least_share = float(1 / total if weights is None else self.shares[weighty].min())
         self.deviations = self.used * np.sqrt(variances + self.priors @ self.gaps**2)
-        self.origin, spreads = _middle_and_spread(self._take(_scattered(weighty, p)))
+        typical = scattered(weighty, max(min(_TYPICAL_ROWS, _BLOCK_VALUES // p), 15))
+        self.origin, spreads = _middle_and_spread(self._take(np.unique(typical)))
         #: Near the boundaries, as `quadratic` last saw them; the model scores from there.
         self._boundary = self.origin
         #: Like the deviations, but blind to a few far rows.
@@ -137,13 +139,9 @@ class LogLoss:
 
     def _take(self, places: Indices) -> Floats:
         """The rows at these increasing places."""
-        parts: list[Floats] = [np.empty((0, self.table.n_columns))]
-        most_rows = max(64, _BLOCK_VALUES // self.table.n_columns)
-        for start, stop, block in self.table.blocks(most_rows) if len(places) else ():
-            first, last = np.searchsorted(places, [start, stop])
-            if first < last:
-                parts.append(take_rows(block, places[first:last] - start))
-        return np.concatenate(parts)
+        p = self.table.n_columns
+        blocks = self.table.picked(places, max(64, _BLOCK_VALUES // p))
+        return np.concatenate([np.empty((0, p)), *(rows for _, rows in blocks)])
 
     def _find_far_rows(self, bounds: Floats) -> None:
         """No row with weight is further from the origin than `bounds`, which may spare a pass."""
@@ -350,14 +348,6 @@ class LogLoss:
         weights[self.present] = point.parameters[:, 1:]
         terms = self._boundary, self.deviations, weights, intercepts
         return LinearModel(self.classes, self.table.schema, *terms, self.n_threads, nodata)
-
-
-def _scattered(places: Indices, p: int) -> Indices:
-    """A few of them, at uneven steps so that no period in the rows can bias them."""
-    most = max(min(_TYPICAL_ROWS, _BLOCK_VALUES // p), 15)
-    if len(places) <= most:
-        return places
-    return places[np.unique((np.arange(most) * np.euler_gamma % 1 * len(places)).astype(np.intp))]
 
 
 def _middle_and_spread(rows: Floats) -> tuple[Floats, Floats]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from gda._base.locks import cached_property
 from gda._base.typing import Floats
-from gda.estimation.columns import FLOOR
+from gda.estimation.columns import FLOOR, NEGLIGIBLE
 from gda.estimation.directions import Directions
 from gda.estimation.evidence import WeakSpreads
 from gda.estimation.result import Estimate
@@ -19,7 +19,6 @@ from gda.estimation.tuning import Spectrum, believed_sizes, calibration, tuned_r
 from gda.gaussians import Calibration, Columns, Covariances, SharedCovariance
 from gda.gaussians.cholesky import reciprocal
 
-_TINY = 1e-100
 # For a model that leaves out the correlations: how far it is tempered for counting evidence more
 # than once, and how far the noise in its variances exceeds that of Gaussian rows.
 _NEGLECT, _VARIANCE_DOUBT = 0.3, 4.0
@@ -100,7 +99,7 @@ class Automatic:
     def _shapes(self) -> _Shapes:
         sample, own = self.sample, self.sample.covariances
         degrees = sample.row_degrees * ~sample.borrowers
-        total = max(degrees.sum(), _TINY)
+        total = max(degrees.sum(), NEGLIGIBLE)
         if self.weak is None:
             lens = sample.balanced.copy()
         else:  # what all classes are given must not pass for their shape
@@ -109,7 +108,7 @@ class Automatic:
         self.target.add_to(lens, np.array([self.ridge]))
         lens.factor_on(sample.columns.used, sample.options.n_threads)
         fitted = self.spectrum.variances / (self.spectrum.variances + self.ridge)
-        count, breadth = fitted.sum() + _TINY, float(fitted @ fitted)
+        count, breadth = fitted.sum() + NEGLIGIBLE, float(fitted @ fitted)
         traces, squares = own.traces(lens)
         sizes = np.maximum(traces / count, 1e-12)
         mean = own.total(degrees / total / sizes).traces(lens)[1][0]
@@ -134,16 +133,16 @@ class Automatic:
         if sample.pooling.shares[sample.present[:G]].min(initial=1) < 1:
             sizes, signal, half_rows, breadth = self._shapes
             degrees = sample.row_degrees * ~sample.borrowers
-            shares = degrees / max(degrees.sum(), _TINY)
+            shares = degrees / max(degrees.sum(), NEGLIGIBLE)
             odds = degrees / half_rows
             shrinkage *= 1 - shares @ (odds / (1 + odds))
             if nudge:
-                odds *= nudge.own * np.clip(shares @ odds, 0.05, 1) / max(shares @ odds, _TINY)
+                odds *= nudge.own * np.clip(shares @ odds, 0.05, 1) / max(shares @ odds, NEGLIGIBLE)
             doubt = 1 / max(nudge.own, 1e-9) if nudge else 1
             log_sizes, log_targets = believed_sizes(sizes, degrees, doubt)
             # Beside larger differences of shape, one of size mostly shows heavy tails.
             by_size = breadth * shares @ np.square(log_sizes)
-            trust = by_size / (by_size + doubt * signal + _TINY)
+            trust = by_size / (by_size + doubt * signal + NEGLIGIBLE)
             log_sizes, log_targets = trust * log_sizes, trust * log_targets
             keep = odds / (1 + odds)
             own, common = np.exp(log_sizes) * keep / sizes, np.exp(log_sizes) * (1 - keep)
@@ -210,8 +209,8 @@ class Automatic:
         # One column keeps the textbook's scores, unless the automatic ones were asked for.
         if len(divergences) < 2 or p <= (sample.options.shrinkage is None):
             return None
-        neglect = _NEGLECT * (1 - 1 / p) + _TINY if self.is_apart else 0
+        neglect = _NEGLECT * (1 - 1 / p) + NEGLIGIBLE if self.is_apart else 0
         sharpness, found = calibration(self.spectrum, np.array(ridge), divergences, neglect)
         biases = np.zeros(len(sample.rows))
         biases[sample.present] = help * found
-        return Calibration(1 / (1 - help + help * float(sharpness) + _TINY), biases)
+        return Calibration(1 / (1 - help + help * float(sharpness) + NEGLIGIBLE), biases)

@@ -10,6 +10,8 @@ from gda.moments.fill_values import LARGEST_SCALE
 #: The least variance of a separating column, as a share of its variance across class means,
 #: and the least shrinkage of a singular covariance.
 FLOOR = 1e-6
+#: Keeps a divisor from 0, and is large enough to be squared.
+NEGLIGIBLE = 1e-100
 # How far a few operations may have moved a value, as a share of its size.
 _ROUNDING = 2 * float(np.finfo(np.float64).eps)
 

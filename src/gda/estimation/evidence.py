@@ -6,20 +6,20 @@ import numpy as np
 
 from gda import _core
 from gda._base.typing import Floats
+from gda.estimation.columns import NEGLIGIBLE
 from gda.estimation.directions import Directions
 from gda.estimation.sample import Sample
 from gda.gaussians.cholesky import RANK_TOLERANCE, reciprocal
 
 # The most rows over which the help fades, and the least help that is worth giving.
 _FADING_ROWS, _LEAST_HELP = 40, 1e-3
-_TINY = 1e-100
 
 
 def rows_behind(sample: Sample) -> Floats:
     """By covariance: the degrees of freedom, in rows, of one that is as certain."""
     degrees, shares = sample.row_degrees, sample.pooling.shares
     own, others = degrees[: len(shares)], degrees.sum() - degrees[: len(shares)]
-    behind: Floats = np.square(own + shares * others) / (own + shares**2 * others + _TINY)
+    behind: Floats = np.square(own + shares * others) / (own + shares**2 * others + NEGLIGIBLE)
     return behind
 
 
@@ -39,7 +39,7 @@ def shortage(sample: Sample, rank: int) -> float:
         return 0.0
     rows = min(rows_behind(sample).tolist()) + 1e-9
     # Squared, since the last of the help does the most good.
-    share = min(max(plenty - rows, 0) / max(min(plenty / 2, _FADING_ROWS), _TINY), 1) ** 2
+    share = min(max(plenty - rows, 0) / max(min(plenty / 2, _FADING_ROWS), NEGLIGIBLE), 1) ** 2
     return share if share > _LEAST_HELP else 0.0
 
 

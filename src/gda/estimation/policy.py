@@ -11,7 +11,7 @@ from gda.errors import Message, Option
 from gda.estimation.automatic import Automatic
 from gda.estimation.diagnosis import why_not_textbook
 from gda.estimation.directions import THIN, Directions, find_directions, without_redundant
-from gda.estimation.evidence import distinct_rows, shortage, weak_spreads
+from gda.estimation.evidence import WeakSpreads, distinct_rows, shortage, weak_spreads
 from gda.estimation.result import Estimate
 from gda.estimation.sample import Sample
 from gda.estimation.shrinkage import shrunk
@@ -27,7 +27,7 @@ def estimate(moments: Moments, options: Options, rows: LabelledRows | None = Non
     if shrinkage == "auto":
         return automatic(moments, sample).estimate(1)
     if shrinkage:
-        return shrunk(sample, shrinkage, rows, sample.covariances)
+        return shrunk(sample, shrinkage, rows)
 
     # With `shrinkage=0` no help is given, and only what float64 cannot resolve counts as thin.
     helps, used = shrinkage is None, sample.columns.used
@@ -52,7 +52,7 @@ def estimate(moments: Moments, options: Options, rows: LabelledRows | None = Non
     problem = why_not_textbook(sample, directions, weak, is_singular)
     if not helps:
         raise ValueError(f"{problem} Use shrinkage='auto', or a number above 0.")
-    found = automatic(moments, sample, directions).estimate(help)
+    found = automatic(moments, sample, (directions, weak)).estimate(help)
     extent, amount = "the" if help > 0.999 else f"{help:.1%} of the", found.shrinkage[0]
     return found._replace(
         warning=Message(
@@ -72,9 +72,11 @@ def sample_of(moments: Moments, options: Options, rows: Floats | None = None) ->
     return Sample(statistics if rows is None else statistics.recounted(rows), options, priors)
 
 
-def automatic(moments: Moments, sample: Sample, directions: Directions | None = None) -> Automatic:
+def automatic(
+    moments: Moments, sample: Sample, known: tuple[Directions, WeakSpreads | None] | None = None
+) -> Automatic:
     """Ready to estimate from the sample of these moments, without repeats that its rank shows."""
-    directions, weak = directions or find_directions(sample, THIN), weak_spreads(sample)
+    directions, weak = known or (find_directions(sample, THIN), weak_spreads(sample))
     rows = distinct_rows(sample, directions, weak)
     if (sample.rows - rows).max() > 1e-6:
         sample = sample_of(moments, sample.options, rows)

@@ -107,10 +107,9 @@ def _ratio(error: Floats, distance: Floats) -> Floats:
     return ratio
 
 
-def shrunk(
-    sample: Sample, shrinkage: float | str, rows: LabelledRows | None, covariances: Covariances
-) -> Estimate:
-    """Overwrites `covariances`, which are the sample's or a copy of them."""
+def shrunk(sample: Sample, shrinkage: float | str, rows: LabelledRows | None) -> Estimate:
+    """Overwrites the sample's covariances."""
+    covariances = sample.covariances
     options, is_rule = sample.options, isinstance(shrinkage, str)
     target = Target(sample, options.shrinkage_target, with_constants=not is_rule)
     if isinstance(shrinkage, str):

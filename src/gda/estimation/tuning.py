@@ -9,9 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gda._base.typing import Floats, Indices
-from gda.estimation.columns import FLOOR
+from gda.estimation.columns import FLOOR, NEGLIGIBLE
 
-_TINY = 1e-100
 _MOST_PAIRS = 2048
 # The candidates for the logarithm of the ridge, around the oracle approximating one.
 _STEPS = np.arange(-12, 4.1, 0.5)
@@ -68,7 +67,7 @@ def _margins(spectrum: Spectrum, ridges: Floats, fitted: float) -> _Margins:
     spare = np.minimum(np.maximum(degrees[..., None, None] / 8, 4) / optimism, 1)
     return _Margins(
         gaps=(squares @ inverse - noise * traces * optimism) * spare**2,
-        variances=squares @ (variances * np.square(inverse * optimism)) + _TINY,
+        variances=squares @ (variances * np.square(inverse * optimism)) + NEGLIGIBLE,
         distances=traces * optimism,
         weights=(weights / weights.sum(axis=-1, keepdims=True))[..., None],
         noise=noise,
@@ -84,7 +83,7 @@ def tuned_ridge(spectrum: Spectrum) -> Floats:
 
     variances, _, rows, degrees = spectrum
     trace, squares = variances.sum(axis=-1), np.square(variances).sum(axis=-1)
-    error = squares + trace**2 + _TINY
+    error = squares + trace**2 + NEGLIGIBLE
     distance = (degrees + 1) * (squares - trace**2 / max(variances.shape[-1], 1))
     logs = np.log(error / np.maximum(distance - error, error / np.e))[..., None] + _STEPS
     margins, n = _margins(spectrum, np.exp(logs) + FLOOR, 1), rows.sum(axis=-1, keepdims=True)
@@ -125,7 +124,7 @@ def believed_sizes(sizes: Floats, degrees: Floats, doubt: float = 1) -> tuple[Fl
     Then those for their targets, which need more evidence: most directions may rest on them.
     """
     logs = np.log(np.maximum(sizes, 1e-3))
-    total = np.maximum(degrees.sum(axis=-1, keepdims=True), _TINY)
+    total = np.maximum(degrees.sum(axis=-1, keepdims=True), NEGLIGIBLE)
     logs -= (degrees * logs).sum(axis=-1, keepdims=True) / total
     others = np.maximum(np.count_nonzero(degrees, axis=-1, keepdims=True) - 1, 1)
     evidence = (degrees * logs**2).sum(axis=-1, keepdims=True) / others / doubt

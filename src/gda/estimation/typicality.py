@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gda._base.typing import Floats, Indices
+from gda.estimation.columns import NEGLIGIBLE
 from gda.estimation.policy import sample_of
 from gda.estimation.result import Estimate
 from gda.gaussians.cholesky import reciprocal
@@ -21,7 +22,6 @@ from gda.options import Options
 _ENDLESS = 1e17
 # A class with fewer takes the spread of all the classes' rows for its own.
 _FEWEST_DEGREES = 3
-_TINY = 1e-100
 
 
 class Distances(NamedTuple):
@@ -64,14 +64,14 @@ class Distances(NamedTuple):
             isinstance(options.shrinkage_target, str) and options.shrinkage_target == "diagonal"
         )
         leverages = np.minimum(own * traces[0] / np.maximum(degrees, 1), 1 - 1e-9)
-        on_target = 1 - own * traces[1] / (traces[0] + _TINY)
+        on_target = 1 - own * traces[1] / (traces[0] + NEGLIGIBLE)
         on_target = np.clip(on_target / (1 - leverages * (not is_apart)), 0, 1) * is_fitted
         # The other classes' rows share that part with it, as far as they span the columns.
         others = (
             np.maximum(1 - own - estimate.shrinkage, 0)
             / (1 + p / (all_degrees + 1) * (not is_apart)) ** 2
         )
-        on_target *= estimate.shrinkage / (estimate.shrinkage + others + _TINY)
+        on_target *= estimate.shrinkage / (estimate.shrinkage + others + NEGLIGIBLE)
         bias = covariances.by_covariance(sample.degrees) * reciprocal(
             covariances.by_covariance(sample.statistics.degrees(1))
         )
@@ -96,7 +96,7 @@ class Distances(NamedTuple):
         traces, squares, own, d, stretches = (each[classes] for each in self[:5])
         p = np.maximum(self.p if kept is None else kept, 1)
         share = p / max(self.p, 1)
-        traces, squares = np.maximum(traces * share, _TINY), squares * share
+        traces, squares = np.maximum(traces * share, NEGLIGIBLE), squares * share
         if self.is_apart:  # a sum of p terms, each about F(1, e)
             e = d / np.maximum(own, np.sqrt(1 / p)) ** 2
             above, below = p + 0 * d, np.where(e > 4, 4 + (e - 4) * (p + 2) / 3, e)
@@ -104,7 +104,9 @@ class Distances(NamedTuple):
             scale = np.where(e > 3, mean * (1 - 2 / below), traces)
         else:
             leverage = np.clip(own * traces / d, 1e-20, 1 - 1e-9)
-            spread = np.maximum(squares - traces**2 / d, _TINY) / np.square(traces * (1 - leverage))
+            spread = np.maximum(squares - traces**2 / d, NEGLIGIBLE) / np.square(
+                traces * (1 - leverage)
+            )
             spread = np.clip(spread, 1 / p, 1 / (1 - leverage))
             above = np.clip(1 / (spread * (1 - leverage)), 1, p)
             # What the numerator's spread leaves of the whole, and the error of the traces.

@@ -8,7 +8,7 @@ import numpy as np
 from gda._base.typing import Floats, Indices
 from gda.fitting.incomplete import completed
 from gda.fitting.merits import HeldOut
-from gda.inputs import LabelledRows, Table, labelled_rows, take_rows
+from gda.inputs import LabelledRows, Table, labelled_rows
 from gda.inputs.table import rows_per_copy
 from gda.moments import Moments
 from gda.options import Options
@@ -30,12 +30,9 @@ class Rows(NamedTuple):
 
     def _chunks(self, picks: Indices) -> Iterator[tuple[Floats, Indices, Floats | None]]:
         """Copies of the picked rows, with their labels and weights, a few megabytes at a time."""
-        picks = np.sort(picks)
-        for start, stop, block in self.table.blocks(4 * rows_per_copy(self.table.n_columns)):
-            some = picks[picks.searchsorted(start) : picks.searchsorted(stop)]
-            if len(some):
-                weights = None if self.weights is None else self.weights[some]
-                yield take_rows(block, some - start), self.labels[some], weights
+        most_rows = 4 * rows_per_copy(self.table.n_columns)
+        for some, rows in self.table.picked(np.sort(picks), most_rows):
+            yield rows, self.labels[some], None if self.weights is None else self.weights[some]
 
     def _labelled(self, picks: Indices) -> Iterator[LabelledRows]:
         return (labelled_rows(*chunk) for chunk in self._chunks(picks))

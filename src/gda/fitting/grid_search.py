@@ -1,5 +1,6 @@
 """Choosing pooling and shrinkage on held-out rows: from a grid, or near the automatic estimate."""
 
+import contextlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
@@ -44,7 +45,7 @@ class Search(NamedTuple):
 
 def search_grid(folds: Folds, grid: Sequence[Options], merit: Merit) -> Search:
     """For options that differ only in pooling and shrinkage."""
-    scores = _measure(folds, grid[0], grid, lambda *case: np.array([merit(*case)]))[..., 0]
+    scores = _measure(folds, grid[0], grid, merit, with_losses=False)[..., 0]
     pairs = [(each.pooling, each.shrinkage) for each in grid]
     return Search(pairs, scores, int(np.nanargmax(scores.mean(axis=1))))
 
@@ -64,9 +65,8 @@ def search_nearby(
     whole = automatic(moments, sample_of(moments, options))
     nudges = whole.nudges()
     textbooks = [replace(options, pooling=share, shrinkage=0.0) for share in (1.0, 0.0)]
-    found = _measure(
-        folds, options, [*nudges, *textbooks], lambda *case: np.r_[merit(*case), _losses(*case)]
-    )
+    candidates: list[Candidate] = [*nudges, *textbooks]
+    found = _measure(folds, options, candidates, merit, with_losses=True)
     scores, means = found[..., 0], found.mean(axis=1)
 
     places = np.log(np.clip(nudges, [0, 1 / 32], [np.inf, 64]))
@@ -82,22 +82,20 @@ def search_nearby(
     distances = np.square(places - midst).sum(axis=1)
     order = np.lexsort((distances, -means[:, 0] * decides, is_refused))
 
-    best, chosen = _first_that_fits(order.tolist(), whole, moments, [*nudges, *textbooks])
-    return Search([*map(whole.pair, nudges), (1.0, 0.0), (0.0, 0.0)], scores, best), _sharpened(
-        chosen, np.exp(softmax(-weight * losses[best] - doubt) @ fine)
-    )
+    best, chosen = _first_that_fits(order.tolist(), whole, moments, candidates)
+    pairs = [*map(whole.pair, nudges), *((each.pooling, each.shrinkage) for each in textbooks)]
+    sharpening = np.exp(softmax(-weight * losses[best] - doubt) @ fine)
+    return Search(pairs, scores, best), _sharpened(chosen, sharpening)
 
 
 def _first_that_fits(
     order: list[int], whole: Automatic, moments: Moments, candidates: Sequence[Candidate]
 ) -> tuple[int, Estimate]:
     """All the rows may be singular where each split's were not, if only by rounding."""
-    try:
-        return order[0], _estimate(candidates[order[0]], moments, lambda: whole)
-    except ValueError:
-        if len(order) == 1:
-            raise
-    return _first_that_fits(order[1:], whole, moments, candidates)
+    for place in order[:-1]:
+        with contextlib.suppress(ValueError):
+            return place, _estimate(candidates[place], moments, lambda: whole)
+    return order[-1], _estimate(candidates[order[-1]], moments, lambda: whole)
 
 
 def _estimate(candidate: Candidate, moments: Moments, base: Callable[[], Automatic]) -> Estimate:
@@ -110,9 +108,11 @@ def _measure(
     folds: Folds,
     options: Options,
     candidates: Sequence[Candidate],
-    measure: Callable[[Model, HeldOut], Floats],
+    merit: Merit,
+    *,
+    with_losses: bool,
 ) -> Floats:
-    """(candidates, splits, measures). `options` are those that the candidates share."""
+    """(candidates, splits, the merit and any `_losses`). The candidates share the `options`."""
     # One covariance serves all classes when they are fully pooled.
     candidates = [
         replace(each, kind="lda") if isinstance(each, Options) and each.pooling == 1 else each
@@ -122,6 +122,7 @@ def _measure(
     refusal, split = "no split holds out a row", -1
     for split, (moments, held) in enumerate(folds):
         base = cache(lambda moments=moments: automatic(moments, sample_of(moments, options)))
+        few = held.sample(max(_MOST_SCORES // len(moments.classes), 500)) if with_losses else None
         for place, candidate in enumerate(candidates):
             try:
                 check_has_weight(moments)
@@ -129,7 +130,7 @@ def _measure(
             except ValueError as error:
                 refusal = str(error)
                 continue
-            results[place, split] = measure(model, held)
+            results[place, split] = np.r_[merit(model, held), _losses(model, few) if few else []]
             del model  # so that the next reuses its memory
     table = np.full(
         (len(candidates), split + 1, max(map(len, results.values()), default=1)), np.nan
@@ -143,7 +144,7 @@ def _measure(
 
 def _losses(model: Model, held: HeldOut) -> Floats:
     """The mean log loss under each of the sharpenings; then the same, with each row's bounded."""
-    rows, labels, weights = held.sample(max(_MOST_SCORES // len(model.classes), 500))
+    rows, labels, weights = held
     priors, log_priors = model.priors, model.gaussians.log_priors
     logs = model.predict_log_proba(rows).T[priors > 0] - log_priors[priors > 0, None]
     logs -= logs.max(axis=0)

@@ -121,8 +121,8 @@ def _iterate(
     shrinkage = None if options.needs_rows else options.shrinkage
     # One covariance is estimated for each scatter, whatever is later made of them.
     options = replace(options, kind=complete.structure.kind, priors=None, shrinkage=shrinkage)
-    unseen = _unseen(complete, cells, report)
     anchor = _Anchor.of(cells, options)
+    unseen = _unseen(complete, cells, ~anchor.is_seen, report)
     # The first guess fits each column alone, with the classes' variances drawn together.
     gaussians = estimate(cells, Options("nb", pooling=0.5)).gaussians
     conditionals, change = Conditionals(gaussians), np.inf
@@ -144,15 +144,15 @@ def _iterate(
     return expected
 
 
-def _unseen(complete: Moments, cells: Moments, report: Callable[[str], None]) -> Mask:
+def _unseen(
+    complete: Moments, cells: Moments, lacking: Mask, report: Callable[[str], None]
+) -> Mask:
     """By class and column: whether other classes have values there, and this one has none."""
-    sample = cells.statistics()
-    lacking = (sample.observed or [np.ones(sample.means.shape)])[0] == 0
-    unseen: Mask = lacking & ~lacking.all(axis=0) & (sample.counts > complete.counts)[:, None]
+    unseen: Mask = lacking & ~lacking.all(axis=0) & (cells.counts > complete.counts)[:, None]
     unseen[complete.counts > 0] = False
     for k in np.flatnonzero(unseen.any(axis=1))[:1]:
-        names = listing(map(sample.schema.column, np.flatnonzero(unseen[k]).tolist()))
-        label = sample.classes.tolist()[k]
+        names = listing(map(cells.schema.column, np.flatnonzero(unseen[k]).tolist()))
+        label = cells.classes.tolist()[k]
         report(f"class {label!r} has no value in column {names}, which so tells nothing about it")
     return unseen
 

@@ -5,6 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from gda._base.grouping import scattered
 from gda._base.typing import Array, Floats, Indices
 from gda.model import Model
 
@@ -19,10 +20,8 @@ class HeldOut(NamedTuple):
     weights: Floats
 
     def sample(self, most: int) -> "HeldOut":
-        """Of those with weight, at uneven steps so that no period in the rows can bias it."""
-        picks = np.flatnonzero(self.weights)
-        if len(picks) > most:
-            picks = picks[(np.arange(most) * np.euler_gamma % 1 * len(picks)).astype(np.intp)]
+        """Of the rows that have weight."""
+        picks = scattered(np.flatnonzero(self.weights), most)
         return HeldOut(self.rows[picks], self.labels[picks], self.weights[picks])
 
     def mean(self, values: Array) -> float:

@@ -37,6 +37,6 @@ class LabelledRows(NamedTuple):
 def labelled_rows(
     X: Data, y: Data, sample_weight: Data = None, nodata: float | None = None
 ) -> LabelledRows:
-    table = as_table(X) if nodata is None else as_table(X).without(nodata)
+    table = as_table(X).without(nodata)
     n = table.n_rows
     return LabelledRows(table, as_labels(y, n), weight_column(sample_weight, n))

@@ -79,6 +79,12 @@ class Table(NamedTuple):
         for first, stop, block in self.blocks(rows_per_copy(self.n_columns), start, end):
             yield first, stop, take_rows(block, slice(None))
 
+    def picked(self, places: Indices, most_rows: int) -> Iterator[tuple[Indices, Floats]]:
+        """Copies of the rows at these increasing places, a block at a time, after their places."""
+        for start, stop, block in self.blocks(most_rows) if len(places) else ():
+            if len(some := places[places.searchsorted(start) : places.searchsorted(stop)]):
+                yield some, take_rows(block, some - start)
+
     def without(self, nodata: float | None) -> "Table":
         """The same rows, with NaN for a value that stands for no data."""
         if nodata is None:

@@ -122,16 +122,8 @@ def _check_merge(total: ClassSums, slots: list[int], added: ClassSums, fades: bo
             f"{added.labels.tolist()[k]!r} average {value:.7g}, which would round the others out "
             "of the sums; "
         )
-        raise ValueError(
-            Message(
-                fault,
-                _way_out(
-                    value
-                    if new_spread[min(k, len(new_spread) - 1), j] == 0 or by_old[k, j]
-                    else None
-                ),
-            )
-        )
+        is_one_value = by_old[k, j] or np.broadcast_to(new_spread, new.shape)[k, j] == 0
+        raise ValueError(Message(fault, _way_out(value if is_one_value else None)))
 
 
 def _check_range(sums: ClassSums, earlier: ClassSums | None) -> None:

@@ -61,7 +61,7 @@ class Scorable:
         """X, checked against the columns of the fit."""
         table = as_table(X)
         self.schema.check(table.schema, self.name)
-        return table if self.nodata is None else table.without(self.nodata)
+        return table.without(self.nodata)
 
     def result(self, output: Output, X: Data, out: Array | None, n_threads: int | None) -> Array:
         """The one result of an output."""
