@@ -33,6 +33,8 @@ class Sums:
     def weights(self) -> _Floats: ...
     @property
     def means(self) -> _Floats: ...
+    @property
+    def stamps(self) -> _Floats: ...
     def export_scatter(self, slots: Sequence[int]) -> _Floats: ...
     def variances(self, slots: Sequence[int]) -> _Floats: ...
     def extremes(self, slots: list[int]) -> _Floats: ...
@@ -48,7 +50,24 @@ class Sums:
         blas: bool,
         n_threads: int,
     ) -> int | None: ...
-    def merge(self, other: Sums, slots: Sequence[int], fade: float) -> None: ...
+    def centre(
+        self,
+        rows: _Floats,
+        slots: NDArray[np.intp],
+        weights: _Floats,
+        places: NDArray[np.intp],
+        pivots: _Floats,
+        out: _Floats,
+    ) -> None: ...
+    def merge(
+        self,
+        other: Sums,
+        slots: Sequence[int],
+        fade: float,
+        rows: _Floats | None = None,
+        owners: NDArray[np.intp] | None = None,
+        blas: bool = False,
+    ) -> None: ...
 
 class Plan:
     def __init__(

@@ -1,10 +1,11 @@
 """Loading saved models and moments."""
 
+import io
 import os
 import tokenize
 import zipfile
 import zlib
-from typing import TypeAlias, get_args
+from typing import IO, TypeAlias, cast, get_args
 
 from gda.detectors.background import BackgroundModel
 from gda.discriminative.linear import LinearModel
@@ -32,8 +33,8 @@ _DAMAGE = (
 )
 
 
-def load(path: str | os.PathLike[str]) -> Saved:
-    """Read a ``.gda`` file. No code in the file is run.
+def load(path: archive.File) -> Saved:
+    """Read a ``.gda`` file, by its path or from an open binary file. No code in it is run.
 
     Returns
     -------
@@ -45,8 +46,16 @@ def load(path: str | os.PathLike[str]) -> Saved:
     ValueError
         If the file is damaged, truncated, oversized or from a newer release.
     """
-    name = os.fspath(path)
-    with open(name, "rb") as stream:
+    return load_with_state(path)[0]
+
+
+def load_with_state(path: archive.File) -> tuple[Saved, archive.State]:
+    if isinstance(path, str | os.PathLike):
+        name, opened = os.fspath(path), cast(IO[bytes], open(path, "rb"))  # noqa: SIM115
+    else:
+        archive.check_binary(path)
+        name, opened = getattr(path, "name", "the file"), io.BytesIO(path.read())
+    with opened as stream:
         try:
             state = archive.read(stream)
             if state["type"] not in _TYPES:
@@ -56,4 +65,4 @@ def load(path: str | os.PathLike[str]) -> Saved:
             raise ValueError(f"cannot load {name}: {error}") from None
         except _DAMAGE as error:
             raise ValueError(f"cannot load {name}: it is damaged ({error})") from error
-    return saved
+    return saved, state

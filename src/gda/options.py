@@ -1,7 +1,7 @@
 """An estimator's options, checked once and free of scikit-learn."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any
 
@@ -13,9 +13,10 @@ from gda._base.typing import Array, Floats, Mask
 from gda.errors import listing
 from gda.gaussians import BY_KIND, Covariances
 from gda.moments import Moments
+from gda.saving import archive
 
 #: The options that every structure of covariances takes.
-COMMON = ("priors", "ddof", "cost", "missing", "nodata", "half_life", "n_threads")
+COMMON = ("priors", "ddof", "cost", "missing", "nodata", "half_life", "n_threads", "refresh")
 #: The rules that choose an amount of shrinkage.
 SHRINKAGE_RULES = ("auto", "oas", "ledoit-wolf")
 
@@ -37,6 +38,7 @@ class Options:
     n_components: int | None = None
     rank: int | None = None
     nodata: float | None = None
+    refresh: float | None = None
 
     def __post_init__(self) -> None:
         checks.check_choice("kind", self.kind, tuple(BY_KIND))
@@ -67,6 +69,32 @@ class Options:
     def new_moments(self) -> Moments:
         """The least moments that serve these options."""
         return Moments.of(BY_KIND[self.kind], *self.settings)
+
+    def carried_by(self, moments: Moments) -> dict[str, Any]:
+        """What the moments say of the problem, where these options are at their default.
+
+        That is their `half_life` and `nodata`, and any `priors` and `cost` of their model.
+        """
+        theirs = moments.carried | {"half_life": moments.half_life, "nodata": moments.nodata}
+        return {
+            name: value
+            for name, value in theirs.items()
+            if value is not None and getattr(self, name) is None
+        }
+
+    def completed(self, carried: dict[str, Any]) -> "Options":
+        """With those, wherever these are still at their default."""
+        if not carried:
+            return self
+        unset = {name: _restored(name, value) for name, value in carried.items()}
+        return replace(self, **{k: v for k, v in unset.items() if getattr(self, k) is None})
+
+    def estimates_like(self, other: "Options") -> bool:
+        """Whether the same moments would get the same covariances."""
+        names = "kind", "ddof", "shrinkage", "pooling", "half_life"
+        is_alike = all(getattr(self, name) == getattr(other, name) for name in names)
+        mine, theirs = self.shrinkage_target, other.shrinkage_target
+        return is_alike and (mine is theirs or np.array_equal(mine, theirs))
 
     def check_moments(self, moments: Moments) -> None:
         if not isinstance(moments, Moments):
@@ -119,22 +147,22 @@ class Options:
         state = {field.name: getattr(self, field.name) for field in fields(self)}
         if isinstance(self.priors, dict):  # JSON's keys are only strings
             state["priors"] = list(self.priors.items())
-        if self.nodata is not None:  # and its numbers only finite
-            state["nodata"] = (
-                np.float64(self.nodata) if np.isfinite(self.nodata) else np.array(self.nodata)
-            )
-        return state
+        return state | {name: archive.real(state[name]) for name in ("nodata", "refresh")}
 
     @classmethod
     def from_state(cls, state: dict[str, Any], version: int) -> "Options":
-        priors, state = state["priors"], migrated(state, version)
-        if state.get("nodata") is not None:
-            state = state | {"nodata": float(state["nodata"])}
-        options = cls(**{**state, "priors": dict(priors) if isinstance(priors, list) else priors})
+        state = migrated(state, version)
+        options = cls(**{name: _restored(name, value) for name, value in state.items()})
         for name in ("n_components", "rank"):
             if state[name] is not None and name not in options.structure.options:
                 raise ValueError(f"{options.name} has no {name}")
         return options
+
+
+def _restored(name: str, value: Any) -> Any:
+    if name == "priors" and isinstance(value, list):
+        return dict(value)
+    return float(value) if name in ("nodata", "refresh") and value is not None else value
 
 
 def migrated(options: dict[str, Any], version: int) -> dict[str, Any]:
@@ -165,6 +193,13 @@ def _check_shrinkage(shrinkage: Any) -> None:
         checks.check_fraction("shrinkage", shrinkage, "None, 'auto', 'oas', 'ledoit-wolf' or ")
 
 
+def _check_refresh(refresh: Any) -> None:
+    if not (checks.is_number(refresh) and refresh >= 1):
+        raise ValueError(
+            f"refresh must be a number of rows from 1 to math.inf, or None; got {refresh!r}"
+        )
+
+
 def _checked_target(target: Any) -> Any:
     if isinstance(target, str):
         checks.check_choice("shrinkage_target", target, ("diagonal", "identity"))
@@ -181,6 +216,7 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "nodata": checks.check_nodata,
     "pooling": partial(checks.check_fraction, "pooling"),
     "n_threads": check_threads,
+    "refresh": _check_refresh,
     "ddof": partial(checks.check_not_negative, "ddof"),
     "shrinkage": _check_shrinkage,
     "n_components": partial(checks.check_count, "n_components"),

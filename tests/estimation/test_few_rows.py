@@ -205,7 +205,7 @@ def test_the_amounts_of_a_stack_are_those_of_each_model():
     rng = np.random.default_rng(0)
     rows, divergences = rng.integers(3, 20, (4, 3)) * 1.0, rng.random((4, 3))
     variances, centres = rng.exponential(size=(4, 9)), rng.normal(size=(4, 3, 9))
-    stack = tuning.Spectrum(variances, centres, rows, rows.sum(axis=1) - 3)
+    stack = tuning.Spectrum(variances, centres, rows, rows.sum(axis=1) - 3, np.full(4, 9.0))
     ridges = tuning.tuned_ridge(stack)
     sharpness, biases = tuning.calibration(stack, ridges, divergences, 0)
     for b in range(4):

@@ -81,7 +81,7 @@ BAD_WEIGHTS = [
 )
 def test_a_failed_fit_changes_nothing(method, bad, message, monkeypatch):
     monkeypatch.setattr(
-        "gda.moments.class_sums._BLOCK_ROWS", 16
+        "gda.moments.summing._BLOCK_ROWS", 16
     )  # some blocks are summed before the error
     for estimator in (gda.QDA(), gda.QDA().fit(X, y), gda.LDA(half_life=9).partial_fit(X, y)):
         before = pickle.dumps(estimator)

@@ -114,7 +114,7 @@ def test_labels_come_back_as_they_went_in(name, repeats, tmp_path):
 
 @pytest.mark.parametrize("name", KINDS)
 def test_labels_are_read_in_blocks(name, monkeypatch):
-    monkeypatch.setattr("gda.moments.class_sums._BLOCK_ROWS", 100)
+    monkeypatch.setattr("gda.moments.summing._BLOCK_ROWS", 100)
     three, hold, _ = KINDS[name]
     labels = [three[0]] * 150 + three * 100
     X = rows_for(labels)
@@ -213,7 +213,7 @@ def test_a_number_among_strings_is_refused(hold):
     ],
 )
 def test_a_missing_label_is_an_error_that_names_its_row(label, missing, hold, monkeypatch):
-    monkeypatch.setattr("gda.moments.class_sums._BLOCK_ROWS", 100)
+    monkeypatch.setattr("gda.moments.summing._BLOCK_ROWS", 100)
     with pytest.raises(ValueError, match="row 170: the label is missing"):
         moments_of(hold([label] * 170 + [missing, label] * 20))
 

@@ -104,7 +104,9 @@ def test_too_many_features(name, way_out):
     clf = getattr(gda, name)()
     for method in {"fit", "partial_fit"} & set(dir(clf)):
         with pytest.raises(ValueError, match=rf"400,000 features needs [\d,.]+ GB.*{way_out}"):
-            getattr(clf, method)(*WIDE)
+            getattr(clf, method)(
+                np.broadcast_to(WIDE[0][0], (800_000, 400_000)), np.arange(800_000) % 2
+            )
     assert not hasattr(clf, "classes_")
 
 
@@ -124,7 +126,7 @@ def test_a_fit_that_turns_out_singular_is_refused_before_it_needs_more(monkeypat
     monkeypatch.setattr(machine, "memory_limit", lambda: 4 * 8 * 200**2)
     gda.LDA().fit(X, y)
     with pytest.raises(ValueError, match=r"rank of 200 features needs.*NaiveBayes"):
-        gda.LDA().fit(X[:50], y[:50])
+        gda.LDA().fit(X[:250], y[:250])
 
 
 def test_the_way_out_of_too_many_features_works():

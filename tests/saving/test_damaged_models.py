@@ -93,7 +93,7 @@ def test_a_changed_byte_is_found_or_harmless(name, path):
 
 
 def test_damage_at_the_end_of_a_large_array(path):
-    moments = gda.Moments("pooled").update(np.random.default_rng(0).random((9, 400)), [0] * 9)
+    moments = gda.Moments("pooled").update(np.random.default_rng(0).random((400, 400)), [0] * 400)
     moments.save(path)
     data = bytearray(path.read_bytes())
     data[data.rindex(moments.scatter[-1, -1].tobytes())] ^= 1
@@ -118,8 +118,9 @@ ARRAYS = [
 def slots(node):
     for key, value in node.items():
         yield node, key
-        if isinstance(value, dict):
-            yield from slots(value)
+        for each in value if isinstance(value, list) else [value]:
+            if isinstance(each, dict):
+                yield from slots(each)
 
 
 def mutate(members, generator):
@@ -190,10 +191,11 @@ def test_a_zip_bomb_that_understates_its_size_is_not_unpacked(compression, path)
     assert_refused(path, "damaged")
 
 
-def test_one_array_named_many_times_is_oversized(path):
+def test_one_array_named_many_times_is_read_once(path):
     members = members_of("lda", path) | {"big.npy": npy(np.zeros(100_000))}
     repack(path, with_header(members, extra=[{"$array": "big.npy"}] * 1000))
-    assert_refused(path, "oversized")
+    with peak_bytes(below=5e6):
+        assert behaviour(gda.load(path)) == behaviour(EXAMPLES["lda"])
 
 
 def test_a_pickle_inside_is_never_run(path):
@@ -208,8 +210,11 @@ def test_a_pickle_inside_is_never_run(path):
 
 @pytest.mark.parametrize(
     ("name", "field", "values"),
-    [("given", "means", np.eye(2, 4) * 1e200), ("lda", "whiteners", np.full((1, 4, 4), 1e308))],
-    ids=["means", "whiteners"],
+    [
+        ("given", "means", np.eye(2, 4) * 1e200),
+        ("given", "covariances", np.eye(4)[np.tri(4) > 0][None] * 1e-320),
+    ],
+    ids=["means", "covariances"],
 )
 def test_parameters_whose_scores_overflow_give_an_error(name, field, values, path):
     members = members_of(name, path)

@@ -3,6 +3,7 @@
 A fixture is never rewritten: it stands for the files that users already have.
 """
 
+import io
 import json
 from pathlib import Path
 
@@ -21,9 +22,16 @@ def sample():
     return frame, np.array(["ant", "bee", "çat"])[y]
 
 
+def without_moments(saved):
+    saved.save(file := io.BytesIO(), moments=False)
+    file.seek(0)
+    return gda.load(file)
+
+
 def examples():
     X, y = sample()
     priors, cost = {"ant": 0.2, "bee": 0.3, "çat": 0.5}, [[0, 1, 2], [1, 0, 1], [3, 1, 0]]
+    wide, wide_labels = make_data(7, 128, 2)
     return {
         "lda": gda.LDA(priors=priors, cost=cost, rank=1).fit(X, y).model_,
         "qda": gda.QDA(shrinkage="auto", pooling=0.25, half_life=40).fit(X, y).model_,
@@ -35,6 +43,11 @@ def examples():
         "given": gda.Model.from_parameters(np.eye(2, 4), np.eye(4), classes=[7, -1]),
         "logistic": gda.LogisticRegression().fit(X, y).model_,
         "background": gda.Background(ridge=0.5).fit(X).model_,
+        "wide_lda": gda.LDA(shrinkage="auto").fit(wide, wide_labels).model_,
+        "wide_qda": gda.QDA(shrinkage="auto").fit(wide * (wide > 0), wide_labels).model_,
+        "without_moments": without_moments(gda.QDA(shrinkage="auto").fit(X, y)),
+        "refreshing": gda.LDA(refresh=50).fit(X[:40], y[:40]).partial_fit(X[40:], y[40:]).model_,
+        "difference": gda.Moments().update(X, y) - gda.Moments().update(X[:9], y[:9]),
         "class_moments": gda.Moments("class").update(X, y),
         "pooled_moments": gda.Moments("pooled").update(X, y),
         "diagonal_moments": gda.Moments("diagonal").update(X, y),
@@ -48,6 +61,7 @@ def feature_names(saved):
 def behaviour(saved):
     """What an object does, as JSON values."""
     rows = np.array([[0.5, -1, 2, 1.5], [0, 0, 0, 0], [-1, 0.25, 1, -1.25]])
+    rows = np.tile(rows, saved.n_features // 4)
     if names := feature_names(saved):
         rows = pd.DataFrame(rows, columns=names)
     if isinstance(saved, gda.Moments):

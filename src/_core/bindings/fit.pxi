@@ -1,9 +1,8 @@
-from libc.math cimport INFINITY, fabs, fmax, fmin, sqrt
-
 # Labels, sums by class and factorisation.
 cimport native as c
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport INFINITY, fabs, fmax, fmin, sqrt
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport INT32_MAX, int32_t
 from libc.stdlib cimport free
@@ -14,6 +13,7 @@ import numpy as np
 cdef dict SCATTER_KINDS = {
     "class": c.GDA_PER_CLASS, "pooled": c.GDA_POOLED, "diagonal": c.GDA_VARIANCES
 }
+cdef double n_merges = 0
 
 
 cdef class Codes:
@@ -74,6 +74,7 @@ cdef class Sums:
     cdef c.gda_sums c
     cdef cnp.ndarray storage
     cdef double *fade  # by matrix: a factor that its scatter has yet to be multiplied by
+    cdef double *stamp
     cdef ptrdiff_t n_matrices, stride
 
     def __cinit__(self, str kind, ptrdiff_t n_features, ptrdiff_t capacity):
@@ -86,11 +87,12 @@ cdef class Sums:
         cdef ptrdiff_t i, rows = 1 if self.c.kind == c.GDA_VARIANCES else n_features
         # As Python integers, which cannot overflow.
         size = (<object>self.n_matrices * rows + 2 * <object>capacity) * self.stride
-        self.storage = aligned_zeros(cnp.NPY_FLOAT64, size + 2 * capacity + self.n_matrices)
+        self.storage = aligned_zeros(cnp.NPY_FLOAT64, size + 3 * capacity + self.n_matrices)
         self.c.scatter = <double *>cnp.PyArray_DATA(self.storage)
         self.c.means = self.c.scatter + self.n_matrices * c.gda_matrix_size(&self.c)
         self.c.weights = self.c.means + 2 * capacity * self.stride
         self.fade = self.c.weights + 2 * capacity
+        self.stamp = self.fade + self.n_matrices
         for i in range(self.n_matrices):
             self.fade[i] = 1
 
@@ -111,6 +113,11 @@ cdef class Sums:
         """(capacity, 2, n_features): the means, and what rounding left out of them."""
         padded = self.view(self.c.means, self.c.weights).reshape(self.c.n_classes, 2, self.stride)
         return padded[:, :, :self.c.n_features]
+
+    @property
+    def stamps(self):
+        """(capacity,): a number that changes whenever a class is merged into."""
+        return self.view(self.stamp, self.stamp + self.c.n_classes)
 
     cdef cnp.ndarray checked_slots(self, slots):
         cdef cnp.ndarray checked = new_array(cnp.NPY_INTP, len(slots))
@@ -204,6 +211,7 @@ cdef class Sums:
         memcpy(copy.c.weights, self.c.weights, 2 * n_classes * size)
         memcpy(copy.c.means, self.c.means, 2 * n_classes * self.stride * size)
         memcpy(copy.c.scatter, self.c.scatter, matrices * c.gda_matrix_size(&self.c) * size)
+        memcpy(copy.stamp, self.stamp, n_classes * size)
         memcpy(copy.fade, self.fade, matrices * size)
         return copy
 
@@ -237,16 +245,67 @@ cdef class Sums:
             status = c.gda_accumulate(&job, &n_skipped)
         return n_skipped if checked(status) == c.GDA_OK else None
 
-    def merge(self, Sums other not None, slots, double fade):
-        """Multiply every weight by `fade`, then add class i of `other` to class `slots[i]`."""
+    def centre(self, rows, slots, weights, places, pivots, cnp.ndarray out not None):
+        """Write rows that are in these sums to their `places` in `out`, as a root of the scatter.
+
+        A place of -1 marks the first row of a class, and one below that a row to pass over. The
+        first is not written: it sets the class's pivot, from which the others make up for it.
+        That is a Householder reflection of the centred rows.
+        """
+        cdef ptrdiff_t i, j, n = len(rows), p = self.c.n_features, n_out = len(out)
+        cdef cnp.ndarray classes = self.checked_slots(slots)
+        cdef ptrdiff_t *slot = <ptrdiff_t *>contiguous(classes, cnp.NPY_INTP, n)
+        cdef ptrdiff_t *place = <ptrdiff_t *>contiguous(places, cnp.NPY_INTP, n)
+        cdef double *weight = doubles(weights, n)
+        cdef double *x = doubles(rows, n * p)
+        cdef double *all_pivots = doubles(pivots, self.c.n_classes * p)
+        cdef double *to = doubles(out, n_out * p)
+        cdef double *mean
+        cdef double *pivot
+        cdef double root
+        for i in range(n):
+            if place[i] >= n_out:
+                raise IndexError("no such row")
+        with nogil:
+            for i in range(n):
+                mean, pivot = self.c.means + 2 * slot[i] * self.stride, all_pivots + slot[i] * p
+                root = sqrt(weight[i])
+                if place[i] == -1:
+                    root /= root + sqrt(self.c.weights[2 * slot[i]])
+                    for j in range(p):
+                        pivot[j] = (
+                            root * (x[i * p + j] - mean[j]) + (1 - root) * mean[self.stride + j]
+                        )
+                elif place[i] >= 0:
+                    for j in range(p):
+                        to[place[i] * p + j] = root * (x[i * p + j] - mean[j] - pivot[j])
+
+    def merge(self, Sums other not None, slots, double fade, rows=None, owners=None,
+              bint blas=False):
+        """Multiply every weight by `fade`, then add class i of `other` to class `slots[i]`.
+
+        Where `other` has variances in place of matrices, its scatter is the products of `rows`,
+        and `owners` are their classes there.
+        """
+        global n_merges
         cdef cnp.ndarray classes = self.checked_slots(slots)
         cdef ptrdiff_t *to = <ptrdiff_t *>cnp.PyArray_DATA(classes)
         cdef c.gda_sums added = other.c
         cdef ptrdiff_t i
-        if added.kind != self.c.kind or added.n_features != self.c.n_features or (
-            len(classes) > added.n_classes or other is self
+        cdef c.gda_scatter_rows factor = c.gda_scatter_rows(NULL, NULL, 0)
+        if (added.kind == self.c.kind) != (rows is None) or (
+            added.n_features != self.c.n_features or len(classes) > added.n_classes or other is self
         ):
             raise ValueError("these sums do not fit together")
+        if rows is not None:
+            factor.count = len(owners)
+            factor.values = doubles(rows, factor.count * self.c.n_features)
+            factor.owners = <ptrdiff_t *>contiguous(owners, cnp.NPY_INTP, factor.count)
+            for i in range(factor.count):
+                if not 0 <= factor.owners[i] < len(classes):
+                    raise IndexError("no such class in these sums")
+        if blas:
+            load_blas()
         added.n_classes = len(classes)
         for i in range(added.n_classes if added.kind != c.GDA_POOLED else 1):
             if other.fade[i] != 1:
@@ -261,8 +320,11 @@ cdef class Sums:
             for i in range(self.n_matrices):
                 self.fade[i] *= fade
         self.settle(to, added.n_classes)
+        n_merges += 1
+        for i in range(added.n_classes):
+            self.stamp[to[i]] = n_merges
         with nogil:
-            status = c.gda_merge(target.fit, &self.c, &added, to)
+            status = c.gda_merge(target.fit, blas, &self.c, &added, to, factor)
         checked(status)
 
 
@@ -282,7 +344,8 @@ def whiten(covariances, scales, bint blas, int n_threads, ptrdiff_t step):
     cdef cnp.ndarray shares = new_array(cnp.NPY_FLOAT64, count)
     cdef c.gda_factor_job job
     job.kernels, job.blas, job.order, job.n_threads = target.fit, blas, p, n_threads
-    load_blas()
+    if blas:
+        load_blas()
     for first in range(0, count, step):
         PyErr_CheckSignals()
         job.count = min(step, count - first)

@@ -111,7 +111,7 @@ cdef extern from "runtime/blas.h" nogil:
     ctypedef void (*gda_routine)() noexcept nogil
 
     ctypedef struct gda_blas_api:
-        gda_routine sgemm, dgemm, strmm, dtrmm, dsyrk, dpotrf, dtrtri, dpotf2
+        gda_routine sgemm, dgemm, strmm, dtrmm, dsyrk, dpotrf, dtrtri
 
     void gda_blas_install(gda_blas_api)
 
@@ -164,11 +164,16 @@ cdef extern from "fit/accumulate.h" nogil:
         gda_sums sums
         int n_threads
 
+    ctypedef struct gda_scatter_rows:
+        const double *values
+        const ptrdiff_t *owners
+        ptrdiff_t count
+
     ptrdiff_t gda_matrix_size(const gda_sums *)
     double *gda_scatter_of(const gda_sums *, ptrdiff_t)
     gda_status gda_accumulate(const gda_fit_job *, ptrdiff_t *)
-    gda_status gda_merge(const gda_fit_kernels *, const gda_sums *, const gda_sums *,
-                         const ptrdiff_t *)
+    gda_status gda_merge(const gda_fit_kernels *, bint, const gda_sums *, const gda_sums *,
+                         const ptrdiff_t *, gda_scatter_rows)
     void gda_export_scatter(const gda_sums *, ptrdiff_t, double, double *)
 
 
@@ -178,6 +183,7 @@ cdef extern from "score/score.h" nogil:
         GDA_QUADRATIC
         GDA_DIAGONAL
         GDA_SHARED
+        GDA_GIVEN
 
     ctypedef struct gda_plan:
         const gda_score_kernels *kernels

@@ -51,7 +51,6 @@ cdef int load_blas() except -1:
             dsyrk=routine(cython_blas, "dsyrk"),
             dpotrf=routine(cython_lapack, "dpotrf"),
             dtrtri=routine(cython_lapack, "dtrtri"),
-            dpotf2=routine(cython_lapack, "dpotf2"),
         ))
         blas_loaded = True
     return 0

@@ -11,6 +11,7 @@ cdef dict FORMS = {
     "quadratic": c.GDA_QUADRATIC,
     "diagonal": c.GDA_DIAGONAL,
     "shared": c.GDA_SHARED,
+    "given": c.GDA_GIVEN,
 }
 cdef dict OUTPUT_KINDS = {
     "scores": c.GDA_SCORES,
@@ -64,6 +65,10 @@ cdef class Plan:
         plan.offsets = doubles(offsets, n_scores)
         if error is not None:
             plan.error = error
+        if plan.form == c.GDA_GIVEN:
+            if p != n_scores:
+                raise ValueError("given scores need a feature each")
+            return
         if plan.form in (c.GDA_LINEAR, c.GDA_SHARED):
             plan.weights = self.packed(weights, 1, n_scores, units, False, plan.blas, NULL)
             plan.intercepts = self.copied(intercepts, n_scores)

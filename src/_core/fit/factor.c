@@ -8,8 +8,6 @@
 #include "runtime/blas.h"
 #include "runtime/pool.h"
 
-enum { MOST_THREADS = 32 }; // OpenBLAS has a fixed number of buffers for its callers
-
 typedef struct {
     const gda_factor_job *job;
     double *work;
@@ -35,12 +33,13 @@ static void whiten_one(void *context, ptrdiff_t k, int thread) {
     double *whitener = job->whiteners + k * order * order;
     double *inverse_scale = plan->work + thread * plan->work_size,
            *inflation = inverse_scale + stride;
-    for (ptrdiff_t j = 0; j < order; j++) inverse_scale[j] = scale[j] > 0 ? 1 / scale[j] : 0;
+    // Powers of two round nothing, so the whitener's bits depend on the covariance alone.
+    for (ptrdiff_t j = 0; j < order; j++)
+        inverse_scale[j] = scale[j] > 0 ? ldexp(1, -ilogb(scale[j])) : 0;
     correlate(job->covariances + k * order * order, inverse_scale, order, whitener);
     job->log_determinants[k] = job->least_shares[k] = 0;
     if (!(job->blas ? gda_blas_inverse_cholesky(whitener, order)
-                    : job->kernels->inverse_cholesky(whitener, order, inflation + stride,
-                                                     gda_blas_small_cholesky)))
+                    : job->kernels->inverse_cholesky(whitener, order, inflation + stride)))
         return;
 
     double log_determinant = 0, least = 1;
@@ -53,8 +52,10 @@ static void whiten_one(void *context, ptrdiff_t k, int thread) {
         }
         if (scale[i] > 0) log_determinant -= 2 * log(row[i]);
     }
-    for (ptrdiff_t j = 0; j < order; j++)
-        least = inflation[j] > 0 ? fmin(least, 1 / inflation[j]) : 0;
+    for (ptrdiff_t j = 0; j < order; j++) {
+        double rest = scale[j] > 0 ? scale[j] * inverse_scale[j] : 1;
+        least = inflation[j] > 0 ? fmin(least, 1 / (inflation[j] * rest * rest)) : 0;
+    }
     job->log_determinants[k] = log_determinant;
     job->least_shares[k] = least;
 }
@@ -63,7 +64,7 @@ gda_status gda_whiten(const gda_factor_job *job) {
     if (!gda_blas_fits(job->order)) return GDA_TOO_LARGE;
     double order = (double)job->order, cycles = (double)job->count * order * order * order / 32;
     int n_threads = job->blas || job->order < 32 ? 1 : gda_useful_threads(cycles, job->n_threads);
-    n_threads = (int)gda_clamp(job->count, 1, gda_min(n_threads, MOST_THREADS));
+    n_threads = (int)gda_clamp(job->count, 1, n_threads);
     ptrdiff_t padded = gda_round_up(job->order, job->kernels->strip);
     ptrdiff_t factoring = job->blas ? 0 : padded * (padded + 2 * job->kernels->strip);
     schedule plan = {job, NULL,

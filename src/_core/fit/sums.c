@@ -1,6 +1,7 @@
 #include "fit/sums.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "runtime/blas.h"
 
@@ -59,19 +60,35 @@ void gda_merge_through(gda_product_queue *queue, const gda_sums *sums, const gda
         ptrdiff_t slot = slots ? slots[k] : k;
         double *scatter = gda_scatter_of(sums, slot);
         gda_queue_for(queue, scatter);
-        if (k < gda_matrix_count(other)) add_scatter(sums, scatter, gda_scatter_of(other, k));
+        if (other->kind == sums->kind && k < gda_matrix_count(other))
+            add_scatter(sums, scatter, gda_scatter_of(other, k));
         queue->kernels->join(gda_class_of(sums, slot), gda_class_of(other, k), &queue->tile);
     }
     gda_queue_flush(queue);
 }
 
-gda_status gda_merge(const gda_fit_kernels *kernels, const gda_sums *sums, const gda_sums *other,
-                     const ptrdiff_t *slots) {
-    ptrdiff_t most_rows = sums->kind == GDA_POOLED ? other->n_classes : 1;
+static void queue_row(gda_product_queue *queue, double *scatter, const double *row) {
+    gda_queue_for(queue, scatter);
+    gda_tile *tile = &queue->tile;
+    for (ptrdiff_t j = 0; j < tile->n_columns; j += tile->strip) {
+        double *to = tile->data + j * tile->capacity + tile->count * tile->strip;
+        ptrdiff_t width = gda_min(tile->strip, tile->n_columns - j);
+        memcpy(to, row + j, (size_t)width * sizeof(double));
+        memset(to + width, 0, (size_t)(tile->strip - width) * sizeof(double));
+    }
+    tile->count++;
+}
+
+gda_status gda_merge(const gda_fit_kernels *kernels, bool blas, const gda_sums *sums,
+                     const gda_sums *other, const ptrdiff_t *slots, gda_scatter_rows rows) {
+    ptrdiff_t most_rows = rows.count + (sums->kind == GDA_POOLED ? other->n_classes : 1);
     gda_arena arena = {0};
-    gda_new_queue(&arena, kernels, false, sums, most_rows);
+    gda_new_queue(&arena, kernels, blas, sums, most_rows);
     if (gda_arena_open(&arena)) return GDA_NO_MEMORY;
-    gda_product_queue queue = gda_new_queue(&arena, kernels, false, sums, most_rows);
+    gda_product_queue queue = gda_new_queue(&arena, kernels, blas, sums, most_rows);
+    for (ptrdiff_t i = 0; i < rows.count; i++)
+        queue_row(&queue, gda_scatter_of(sums, slots[rows.owners[i]]),
+                  rows.values + i * sums->n_features);
     gda_merge_through(&queue, sums, other, slots);
     gda_arena_close(&arena);
     return GDA_OK;

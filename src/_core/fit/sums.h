@@ -53,8 +53,17 @@ void gda_queue_flush(gda_product_queue *queue);
 // Add class k of `other` to class slots[k] of `sums`; to class k if `slots` is NULL.
 void gda_merge_through(gda_product_queue *queue, const gda_sums *sums, const gda_sums *other,
                        const ptrdiff_t *slots);
-gda_status gda_merge(const gda_fit_kernels *kernels, const gda_sums *sums, const gda_sums *other,
-                     const ptrdiff_t *slots);
+
+// Rows whose products add up to the scatter of some classes.
+typedef struct {
+    const double *values;    // [count][n_features]
+    const ptrdiff_t *owners; // the class of each
+    ptrdiff_t count;
+} gda_scatter_rows;
+
+// The same. If `other` has only variances and `sums` has matrices, `rows` are its scatter.
+gda_status gda_merge(const gda_fit_kernels *kernels, bool blas, const gda_sums *sums,
+                     const gda_sums *other, const ptrdiff_t *slots, gda_scatter_rows rows);
 
 // False if a NaN, an infinity or an overflow has reached class k.
 bool gda_class_is_finite(const gda_sums *sums, ptrdiff_t k);

@@ -160,9 +160,7 @@ typedef struct {
     void (*add_squares)(gda_tile *tile, double *scatter);
     // Overwrite the lower triangle of a symmetric matrix with the inverse of its Cholesky factor;
     // false if it has none. With p the order rounded up to strips, `work` holds p (p + 2 strip).
-    bool (*inverse_cholesky)(double *matrix, ptrdiff_t order, double *work,
-                             bool (*factor_block)(double *block, ptrdiff_t order,
-                                                  ptrdiff_t stride));
+    bool (*inverse_cholesky)(double *matrix, ptrdiff_t order, double *work);
 } gda_fit_kernels;
 
 #endif

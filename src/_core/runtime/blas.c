@@ -61,9 +61,3 @@ bool gda_blas_inverse_cholesky(double *matrix, ptrdiff_t order) {
     if (!info) ((trtri *)blas.dtrtri)("U", "N", &n, matrix, &n, &info);
     return info == 0;
 }
-
-bool gda_blas_small_cholesky(double *matrix, ptrdiff_t order, ptrdiff_t stride) {
-    int n = (int)order, leading = (int)stride, info;
-    ((potrf *)blas.dpotf2)("U", &n, matrix, &leading, &info);
-    return info == 0;
-}

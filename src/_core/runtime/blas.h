@@ -1,6 +1,5 @@
 // The one wrapper around BLAS and LAPACK. Matrices are row-major. The library counts in 32-bit
-// integers: callers check their sizes with gda_blas_fits, and call from their own thread only,
-// except for the one routine that starts no threads.
+// integers: callers check their sizes with gda_blas_fits, and call from their own thread only.
 #ifndef GDA_BLAS_H
 #define GDA_BLAS_H
 
@@ -9,7 +8,7 @@
 typedef void (*gda_routine)(void);
 
 typedef struct {
-    gda_routine sgemm, dgemm, strmm, dtrmm, dsyrk, dpotrf, dtrtri, dpotf2;
+    gda_routine sgemm, dgemm, strmm, dtrmm, dsyrk, dpotrf, dtrtri;
 } gda_blas_api;
 
 void gda_blas_install(gda_blas_api api);
@@ -24,8 +23,5 @@ void gda_blas_whiten(ptrdiff_t size, const void *factor, ptrdiff_t depth, const 
 // For a tile that is all one strip.
 void gda_blas_add_products(gda_tile *tile, double *scatter);
 bool gda_blas_inverse_cholesky(double *matrix, ptrdiff_t order);
-
-// Overwrite the lower triangle with the Cholesky factor; false if there is none. Starts no threads.
-bool gda_blas_small_cholesky(double *matrix, ptrdiff_t order, ptrdiff_t stride);
 
 #endif

@@ -40,6 +40,7 @@ static ptrdiff_t multiplications(const gda_plan *plan) {
     case GDA_LINEAR: return plan->n_scores * p;
     case GDA_QUADRATIC: return plan->n_scores * triangle;
     case GDA_DIAGONAL: return plan->n_scores * 2 * p;
+    case GDA_GIVEN: return p;
     default: return plan->n_scores * p + triangle;
     }
 }
@@ -169,13 +170,17 @@ static void compute_scores(const gda_matrix *x, const gda_plan *plan, gda_batch 
         return;
     }
     kernels->pack_rows(x, plan->scale, plan->shift, batch);
+    bool is_total = batch->scores == batch->totals;
     if (plan->form == GDA_LINEAR) {
         score_linear(plan, batch);
+    } else if (plan->form == GDA_GIVEN) {
+        gda_batch given = *batch;
+        given.scores = batch->features, given.totals = batch->scores;
+        kernels->add_offsets(is_total ? plan->offsets : NULL, plan->n_scores, false, &given);
     } else if (plan->form == GDA_SHARED) {
         score_linear(plan, batch);
         score_distance(plan, 0, 0, batch, batch->common);
     } else {
-        bool is_total = batch->scores == batch->totals;
         for (ptrdiff_t k = 0; k < plan->n_scores; k++)
             score_distance(plan, k, is_total ? plan->offsets[k] : 0, batch,
                            (char *)batch->scores + k * batch->stride * kernels->size);

@@ -10,6 +10,7 @@ typedef enum {
     GDA_QUADRATIC, // offsets[k] - |whiteners[k] z - centres[k]|^2 / 2
     GDA_DIAGONAL,  // the same with diagonal whiteners
     GDA_SHARED, // offsets[k] + weights[k] z + intercepts[k] - |whiteners[0] z - centres[0]|^2 / 2
+    GDA_GIVEN,  // offsets[k] + z[k]: the rows are scores already
 } gda_form;
 
 // Parameters in one precision, laid out for one table of kernels, or as plain matrices for BLAS.

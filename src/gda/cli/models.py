@@ -49,7 +49,8 @@ def starting_point(resume: Path | None, given: dict[str, Any]) -> tuple[Options,
     else:
         saved = load(resume)
         moments = _moments_of(saved, resume)
-        options = replace(_options_of(saved, given.get("kind")), **given)
+        options = _options_of(saved, given.get("kind"))
+        options = replace(options.completed(options.carried_by(moments)), **given)
         options.check_moments(moments)
         moments = moments.with_settings(*options.settings)
     for name, kinds in _ONLY_FOR.items():
@@ -122,9 +123,7 @@ def _moments_of(saved: object, path: Path) -> Moments:
 def _options_of(saved: Any, kind: str | None) -> Options:
     if isinstance(saved, Moments):
         kind_of = next(kind for kind, each in BY_KIND.items() if saved.kind in each.made_from)
-        return Options(
-            kind_of, half_life=saved.half_life, missing=saved.missing, nodata=saved.nodata
-        )
+        return Options(kind_of, missing=saved.missing)
     options: Options = saved.options
     # Another kind of model starts from the defaults for what it does not share.
     unshared = [name for name, kinds in _ONLY_FOR.items() if (kind or options.kind) not in kinds]

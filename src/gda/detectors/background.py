@@ -4,7 +4,6 @@ After Hariharan, Malik and Ramanan (2012), "Discriminative decorrelation for clu
 classification".
 """
 
-import contextlib
 import math
 from dataclasses import dataclass, replace
 
@@ -15,9 +14,10 @@ from gda._base.locks import cached_property
 from gda._base.typing import Array, Data, Floats
 from gda.errors import SingularCovarianceWarning, warn
 from gda.estimation import Estimate, estimate
+from gda.estimation.policy import sample_of
 from gda.fitting import check_has_weight, check_streamable
 from gda.fitting.first_release import first_estimate
-from gda.gaussians import LinearGaussians, SharedCovariance
+from gda.gaussians import Columns, LinearGaussians, SharedCovariance
 from gda.inputs import LabelledRows, as_table, labelled_rows
 from gda.moments import Moments
 from gda.options import Options
@@ -47,6 +47,22 @@ def unlabelled_rows(moments: Moments, X: Data, sample_weight: Data) -> LabelledR
     label = moments.classes if len(moments.classes) else np.zeros(1, np.int8)
     labels = np.broadcast_to(label, table.n_rows)
     return labelled_rows(table, labels, sample_weight, moments.nodata)
+
+
+def _with_ridge(moments: Moments, options: Options, ridge: float) -> Estimate:
+    """By default the ridge is all the help that it gets, unless that leaves it singular."""
+    sample, ones = sample_of(moments, options), np.ones((1, moments.n_features))
+    found = sample.estimate(sample.covariances, Columns.of(ones[0] > 0), np.zeros(1), np.ones(1))
+    if options.shrinkage:
+        found = estimate(moments, options)
+    covariances = found.gaussians.covariances.copy()
+    covariances.add_variances(ones, np.array([ridge]))
+    if covariances.factor_on(ones[0] > 0, moments.n_threads).factors.singular[0]:
+        return found if options.shrinkage else estimate(moments, options)  # it is lost in rounding
+    every = Columns.every(moments.n_features)
+    return found._replace(
+        gaussians=replace(found.gaussians, covariances=covariances, columns=every)
+    )
 
 
 @archive.public
@@ -102,19 +118,20 @@ class BackgroundModel(Scorable, archive.Saveable):
     def estimate(self) -> Estimate:
         """The background as an LDA of one class, which brings the rules for few rows."""
         check_has_weight(self._moments)
-        moments, sample = self._moments, self._moments.statistics()
-        degrees = sample.degrees(1)[0]
+        moments, degrees = self._moments, self._moments.statistics().degrees(1)[0]
         options = Options("lda", ddof=int(degrees > 0), shrinkage=self.shrinkage)
-        if self.ridge:
-            sample.scatter.variances[:] += self.ridge * (degrees or sample.counts[0])
-            moments = moments.with_statistics(sample)
-        found = None
         if self._policy == 1:
-            found = first_estimate(moments, options)
-        elif self.ridge and self.shrinkage is None:  # the ridge is all the help that it needs
-            with contextlib.suppress(ValueError):
-                found = estimate(moments, replace(options, shrinkage=0))
-        found = found or estimate(moments, options)
+            sample = moments.statistics()
+            sample.scatter.add_variances(
+                np.ones(1), self.ridge * np.array([degrees or sample.counts[0]])
+            )
+            found = first_estimate(moments.with_statistics(sample), options)
+        else:
+            found = (
+                _with_ridge(moments, options, self.ridge)
+                if self.ridge
+                else estimate(moments, options)
+            )
         if not found.gaussians.used.any():
             raise ValueError(
                 f"no column varies over the {moments.n_rows} sample(s) of the background: give "
@@ -130,7 +147,7 @@ class BackgroundModel(Scorable, archive.Saveable):
 
     def _new_scorer(self, outputs: tuple[Output, ...], labels: Array) -> Scoring:
         g = self.gaussians
-        scorer = Scorer(g.projecting(g.covariances.whitener(0).T), outputs)
+        scorer = Scorer(g.whitening(), outputs)
         lenient = self._moments.missing == "marginalize"
         return ExpectingScorer(scorer, g.covariances.marginals(g)) if lenient else scorer
 
@@ -162,7 +179,7 @@ class BackgroundModel(Scorable, archive.Saveable):
         for start, stop, rows in table.arrays():
             table.check_finite(rows, range(start, stop), allow_nan=False)
             gap += (rows - mean).sum(axis=0) / table.n_rows
-        w = self.gaussians.covariances.solve(gap, 0)
+        w = self.gaussians.covariances.solve(gap[None], 0)[0]
         return w, -float(w @ (mean + gap / 2))
 
     def __repr__(self) -> str:

@@ -95,7 +95,7 @@ class LinearModel(ClassifierMethods, Scorable, archive.Saveable):
             "weights": self.weights,
             "intercepts": self.intercepts,
             "n_threads": self.n_threads,
-            "nodata": None if self.nodata is None else np.array(self.nodata, np.float64),
+            "nodata": archive.real(self.nodata),
         }
         return archive.stamp("LinearModel", fields)
 
@@ -114,7 +114,7 @@ class LinearModel(ClassifierMethods, Scorable, archive.Saveable):
             saved.floats("weights", (len(classes), p)),
             intercepts,
             saved["n_threads"],
-            None if state.get("nodata") is None else float(state["nodata"]),
+            saved.real("nodata"),
         )
 
 

@@ -10,13 +10,13 @@ import numpy as np
 from gda._base.locks import cached_property
 from gda._base.typing import Floats
 from gda.estimation.columns import FLOOR, NEGLIGIBLE
-from gda.estimation.directions import Directions
+from gda.estimation.directions import Directions, along_axes
 from gda.estimation.evidence import WeakSpreads
 from gda.estimation.result import Estimate
 from gda.estimation.sample import Sample
 from gda.estimation.shrinkage import Target
 from gda.estimation.tuning import Spectrum, believed_sizes, calibration, tuned_ridge
-from gda.gaussians import Calibration, Columns, Covariances, SharedCovariance
+from gda.gaussians import Calibration, Columns, Covariances, SharedLowRank
 from gda.gaussians.cholesky import reciprocal
 
 # For a model that leaves out the correlations: how far it is tempered for counting evidence more
@@ -69,21 +69,23 @@ class Automatic:
         variances, centres = directions.variances, directions.centres
         target = Target(sample, "diagonal" if self.is_apart else sample.options.shrinkage_target)
         self.target, deviations = target.shape, np.sqrt(sample.columns.variances)[:, None]
-        #: The target along the directions that are redundant is ``idle @ idle.T``.
-        self.idle = directions.redundant[:, : 0 if directions.lacks_rows else None] * deviations
-        self.is_resizable = target.is_default or not self.idle.shape[1]
+        #: The target along the directions that are redundant.
+        self.idle: Covariances | None = None
+        if (kept := directions.kept) is not None:
+            live = sample.columns.variances * ~sample.columns.separating
+            self.idle = SharedLowRank.diagonal_less(live, kept * deviations, np.ones(kept.shape[1]))
+        self.is_resizable = target.is_default or self.idle is None
         if not target.is_default and used.any():  # then the axes are those that it has too
             self.target.scale(target.sizes(sample.balanced, always=True))
-            whitener = np.eye(len(used))[used] @ target.factored().whitener(0)
-            variances, axes = np.linalg.eigh(whitener @ sample.balanced.matrix(0) @ whitener.T)
             means = sample.means[sample.present]
-            variances, centres = np.maximum(variances, 0), (means - means[0]) @ whitener.T @ axes
+            variances, centres = along_axes(*target.lens_on(sample.balanced, means - means[0]))
         elif len(directions.allowed):  # narrowed, so that it does not drown them
-            vectors = directions.decisive * deviations
-            narrowed = self.target.matrix(0) - vectors * (1 - directions.allowed) @ vectors.T
-            self.target = SharedCovariance(narrowed[None])
+            vectors, shares = directions.decisive * deviations, 1 - directions.allowed
+            self.target = SharedLowRank.diagonal_less(self.target.variances[0], vectors, shares)
         degrees = np.array(max(sample.row_degrees.sum(), 1.0))
-        self.spectrum = Spectrum(variances, centres, sample.rows[sample.present], degrees)
+        self.spectrum = Spectrum(
+            variances, centres, sample.rows[sample.present], degrees, np.array(used.sum(), float)
+        )
         # The pooled variances alone are their own target.
         self.ridge = FLOOR if self.is_apart or not used.any() else float(tuned_ridge(self.spectrum))
 
@@ -92,7 +94,7 @@ class Automatic:
         if self.weak is not None:
             weakness = help * (1 - self.sample.options.pooling) * self.weak.weakness
             covariances.scale_columns(np.sqrt(1 - weakness))
-            covariances.variances[:] += weakness * self.weak.variances
+            covariances.add_variances(weakness * self.weak.variances, np.ones(len(covariances)))
         return covariances
 
     @cached_property
@@ -188,10 +190,9 @@ class Automatic:
         # Where no class has any spread, their sizes must not tell them apart either.
         sizes = sizes if self.is_resizable else np.ones(G)
         self.target.add_to(covariances, shrinkage * sizes)
-        if self.idle.shape[1] and (sizes != 1).any():
-            SharedCovariance((self.idle @ self.idle.T)[None]).add_to(
-                covariances, shrinkage * (1 - sizes)
-            )
+        if self.idle is not None and (sizes != 1).any():
+            self.idle.add_to(covariances, shrinkage * (1 - sizes))
+        covariances = covariances.for_factoring()
         if not covariances.factor_on(used, sample.options.n_threads).factors.least_shares.all():
             raise ValueError("the covariance is singular even after shrinkage: rescale the columns")
         # Tempering moves few labels, so it can fade later than the rest without making a cliff.

@@ -59,10 +59,10 @@ def _causes(sample: Sample, directions: Directions, weak: WeakSpreads | None) ->
 def _tied_in_a_class(sample: Sample) -> str:
     """The cause that is left if no other is found."""
     scales = sample.scales(sample.columns.used)
-    g, used = int(sample.covariances.ranks(scales).argmin()), np.flatnonzero(scales.any(axis=0))
-    units = reciprocal(scales[g, used])
-    correlations = sample.covariances.matrix(g)[np.ix_(used, used)] * units * units[:, None]
-    tied = used[np.abs(np.linalg.eigh(correlations)[1][:, 0]) > 1e-4]
+    g, tied = int(sample.covariances.ranks(scales).argmin()), np.flatnonzero(scales.any(axis=0))
+    axes = sample.covariances.axes(g, reciprocal(scales[g]))
+    if axes is not None and len(axes.variances) == len(tied):
+        tied = np.flatnonzero(np.abs(axes.lift(np.eye(1, len(tied))[0])) > 1e-4)
     where = "within classes"
     if len(scales) > 1:
         where = "in " + _classes(sample, np.arange(len(scales)) == g)

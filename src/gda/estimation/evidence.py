@@ -23,13 +23,18 @@ def rows_behind(sample: Sample) -> Floats:
     return behind
 
 
+def rows_for_a_shape(rank: int) -> int:
+    """The fewest that show how so many columns go together in one class."""
+    return 3 * rank + 7
+
+
 def plenty_of_rows(sample: Sample, rank: int) -> float:
     """The degrees of freedom from which a covariance of this rank needs no help."""
     if sample.pooled.fits_columns_apart:
         return min(3 * (rank - 1), 30)
     if sample.own_variances is None or sample.options.pooling == 1:
         return (rank - 1) * min(max(rank / 5, 3), 20)
-    return max((rank - 1) * rank / 5, 3 * rank + 7) * (rank > 1)
+    return max((rank - 1) * rank / 5, rows_for_a_shape(rank)) * (rank > 1)
 
 
 def shortage(sample: Sample, rank: int) -> float:
@@ -74,7 +79,8 @@ def weak_spreads(sample: Sample, margin: float = 1) -> WeakSpreads | None:
     weakness = _core.weakness(sample.rows, means, spreads, sample.noise, margin)
     if weakness is None:
         return None
-    weakness *= ~sample.borrowers[:, None] & sample.columns.used
+    # A rate on the very edge of being rare must not fall to either side by its rounding.
+    weakness *= ~sample.borrowers[:, None] & sample.columns.used & (weakness > 1e-9)
     if weakness.max() <= _LEAST_HELP:
         return None
     # The variance where there is any, though no more than in a class that has the rows to show it.
@@ -94,7 +100,9 @@ def distinct_rows(sample: Sample, directions: Directions, weak: WeakSpreads | No
     if directions.lacks_rows:
         rows = np.maximum(rows * (rank + sample.present.sum()) / rows.sum(), sample.present)
     if sample.own_variances is not None and not sample.options.pooling:
-        ranks = sample.covariances.ranks(sample.scales(sample.columns.used))
+        ranks = sample.covariances.ranks(
+            sample.scales(sample.columns.used) * ~sample.borrowers[:, None]
+        )
         explained = 0 if weak is None else np.count_nonzero(weak.weakness, axis=1)
         is_short = directions.rank - ranks - explained >= max(2, rank / 10)
         is_short |= directions.lacks_rows

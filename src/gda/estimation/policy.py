@@ -37,14 +37,17 @@ def estimate(moments: Moments, options: Options, rows: LabelledRows | None = Non
     if not (sample.is_defective or need or (helps and shortage(sample, p))):
         textbook = _textbook(sample, Columns.of(used))
         # No eigenvalue is below the least share that a column has to itself, over p.
-        if textbook and min(sample.covariances.factors.least_shares.tolist()) >= p * thin:
+        if (
+            textbook
+            and min(textbook.gaussians.covariances.factors.least_shares.tolist()) >= p * thin
+        ):
             return textbook
 
     directions = find_directions(sample, thin)
     is_singular = sample.is_defective or directions.separates
     help = max(need, is_singular, helps * shortage(sample, directions.rank))
     if help < 1:
-        textbook = _textbook(sample, without_redundant(sample, directions.redundant))
+        textbook = _textbook(sample, without_redundant(sample, directions.kept))
         if textbook and not help:
             return textbook
         help, is_singular = (help, False) if textbook else (1, True)
@@ -86,7 +89,8 @@ def automatic(
 
 def _textbook(sample: Sample, columns: Columns) -> Estimate | None:
     """None if it is singular on these columns."""
-    covariances, G = sample.covariances, len(sample.covariances)
+    covariances = sample.covariances = sample.covariances.for_factoring()
+    G = len(covariances)
     covariances.factor(sample.scales(columns.used), sample.options.n_threads)
     if np.count_nonzero(covariances.factors.singular):
         return None

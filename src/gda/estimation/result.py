@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gda._base.typing import Floats, Mask
-from gda.gaussians import Covariances, Gaussians
+from gda.gaussians import LOW_RANK, Covariances, Gaussians
 from gda.saving import archive
 
 
@@ -30,6 +30,8 @@ class Estimate(NamedTuple):
     pooling: float = 0.0
     #: Why the default is not the textbook's estimate, if it is not. Never saved.
     warning: str | None = None
+    #: The rows that came after the covariances were estimated, and are only in the rest.
+    age: int = 0
 
     def to_state(self) -> archive.State:
         return {
@@ -38,17 +40,21 @@ class Estimate(NamedTuple):
             "gaussians": self.gaussians.to_state(),
             "support": None if self.support is None else self.support._asdict(),
             "pooling": self.pooling,
+            "age": self.age,
         }
 
     @classmethod
     def from_state(
         cls, saved: archive.Fields, structure: type[Covariances], K: int, p: int
     ) -> "Estimate":
+        if saved.part("gaussians").get("form") == "low rank":
+            structure = LOW_RANK[structure]
         gaussians = Gaussians.from_state(saved["gaussians"], structure, K, p)
         G = len(gaussians.covariances)
         found = cls(
             gaussians, saved.floats("shrinkage", (G,)), saved.array("separating", np.bool_, (p,))
         )
+        found = found._replace(age=saved.count("age") if saved.version > 1 else 0)
         if saved.version == 1 or saved["support"] is None:
             return found
         support = saved.part("support")

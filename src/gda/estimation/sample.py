@@ -52,8 +52,10 @@ class Sample:
             statistics = _as_if_complete(statistics, self.degrees, options)
         self.statistics, self.means = statistics, statistics.means
         scatter = options.structure.from_scatter(statistics.scatter)
+        if not isinstance(options.shrinkage_target, str) and options.shrinkage != 0:
+            scatter = scatter.in_full()  # as the target is
         total = float(np.add.reduce(self.degrees))
-        if total == 0 and options.ddof > 1 and scatter.values.any():
+        if total == 0 and options.ddof > 1 and scatter.variances.any():
             raise ValueError(f"ddof={options.ddof} leaves no degrees of freedom: lower it")
         self.covariances = self.pooled = scatter.total().scale(1 / total if total else 0)
         self._screen(self.pooled.variances[0].copy())

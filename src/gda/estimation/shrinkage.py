@@ -49,11 +49,19 @@ class Target:
             raise ValueError("shrinkage_target must be positive definite")
         return self.shape
 
+    def lens_on(self, pooled: Covariances, gaps: Floats) -> tuple[Covariances, Floats, Floats]:
+        """A covariance, some gaps and the units of the columns, in which this is the identity."""
+        lens = self.factored()
+        if not self.is_given:
+            return pooled, gaps, np.sqrt(lens.inverse_variances()[0])
+        seen = lens.whiten(lens.whiten(pooled.matrix(0), 0).T, 0)
+        return SharedCovariance(seen[None]), lens.whiten(gaps, 0), self.used * 1.0
+
 
 def _oracle_approximating(sample: Sample, target: Target, _: LabelledRows | None) -> Floats:
     """Chen, Wiesel, Eldar and Hero (2010), without their terms in 2 / p."""
     trace, squares = sample.covariances.traces(target.factored())
-    error = squares + (squares if sample.pooled.fits_columns_apart else trace**2)
+    error = sample.pooled.sampling_error(trace, squares)
     rows = sample.pooling.mix(sample.degrees) / _weights(sample)[1]
     return np.maximum(_ratio(error, (rows + 1) * _distance(trace, squares, target)), FLOOR)
 
@@ -68,10 +76,8 @@ def _ledoit_wolf(sample: Sample, target: Target, rows: LabelledRows | None) -> F
         some = faded_weights(rows.weights, sample.options.half_life, start, start + len(gaps), n)
         if some is not None:  # first, so that a wild row of no weight cannot overflow
             gaps *= np.sqrt(np.sqrt(some))[:, None]
-        squares = np.square(lens.whiten(np.nan_to_num(gaps), 0))  # a gap is at the mean
-        if not sample.pooled.fits_columns_apart:
-            squares = squares.sum(axis=1, keepdims=True)
-        powers += np.bincount(positions, np.square(squares).sum(axis=1), len(powers))
+        whitened = lens.whiten(np.nan_to_num(gaps), 0)  # a gap is at the mean
+        powers += np.bincount(positions, sample.pooled.squared_sizes(whitened), len(powers))
     bias = sample.pooling.mix(sample.degrees) / weights
     trace, squares = sample.covariances.traces(lens)
     distance = _distance(bias * trace, bias**2 * squares, target)
@@ -121,7 +127,9 @@ def shrunk(sample: Sample, shrinkage: float | str, rows: LabelledRows | None) ->
     sizes = target.sizes(covariances)
 
     def singular_after(steps: Floats) -> Floats:
+        nonlocal covariances
         target.shape.add_to(covariances.scale(1 - steps), steps * sizes)
+        covariances = covariances.for_factoring()
         return covariances.factor_on(target.used, options.n_threads).factors.singular * 1.0
 
     if np.count_nonzero(too_little := singular_after(amounts) * (amounts < FLOOR)):

@@ -28,6 +28,8 @@ class Spectrum(NamedTuple):
     centres: Floats  # (K, r)
     rows: Floats  # (K,)
     degrees: Floats  # (), and at least 1
+    #: With those that are left out, for having neither variance nor centres.
+    n_axes: Floats  # ()
 
 
 class _Margins(NamedTuple):
@@ -55,7 +57,7 @@ def _margins(spectrum: Spectrum, ridges: Floats, fitted: float) -> _Margins:
 
     `fitted` is 1 if the rows chose the axes, and so look nearer along them than new rows will.
     """
-    variances, centres, rows, degrees = spectrum
+    variances, centres, rows, degrees, _ = spectrum
     i, j = _pairs(rows.shape[-1])
     squares = np.square(centres[..., i, :] - centres[..., j, :])
     noise, weights = (1 / rows[..., i] + 1 / rows[..., j])[..., None], rows[..., i] + rows[..., j]
@@ -81,10 +83,10 @@ def tuned_ridge(spectrum: Spectrum) -> Floats:
     """
     from scipy.special import ndtr, softmax
 
-    variances, _, rows, degrees = spectrum
+    variances, _, rows, degrees, n_axes = spectrum
     trace, squares = variances.sum(axis=-1), np.square(variances).sum(axis=-1)
     error = squares + trace**2 + NEGLIGIBLE
-    distance = (degrees + 1) * (squares - trace**2 / max(variances.shape[-1], 1))
+    distance = (degrees + 1) * (squares - trace**2 / np.maximum(n_axes, 1))
     logs = np.log(error / np.maximum(distance - error, error / np.e))[..., None] + _STEPS
     margins, n = _margins(spectrum, np.exp(logs) + FLOOR, 1), rows.sum(axis=-1, keepdims=True)
     errors = (margins.weights * ndtr(-margins.gaps / np.sqrt(margins.variances) / 2)).sum(axis=-2)

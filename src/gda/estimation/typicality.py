@@ -14,9 +14,11 @@ from gda._base.typing import Floats, Indices
 from gda.estimation.columns import NEGLIGIBLE
 from gda.estimation.policy import sample_of
 from gda.estimation.result import Estimate
+from gda.gaussians import Gaussians
 from gda.gaussians.cholesky import reciprocal
 from gda.moments import Moments
 from gda.options import Options
+from gda.saving import archive
 
 # With so many degrees of freedom below it, F is chi-square to float64's precision.
 _ENDLESS = 1e17
@@ -82,6 +84,19 @@ class Distances(NamedTuple):
         # With one row in each class, nothing is known of any spread, and no row is atypical.
         table[-1] *= 1 + reciprocal(support.rows) if all_degrees else np.inf
         return cls._make([*table, p, is_apart])
+
+    def taken(self, places: Indices, stretches: Floats) -> "Distances":
+        """Those of some classes, with their distances so many times longer."""
+        *table, own_stretches = (each[places] for each in self[:5])
+        return Distances._make([*table, own_stretches * stretches, self.p, self.is_apart])
+
+    @classmethod
+    def from_state(cls, saved: archive.Fields, gaussians: Gaussians) -> "Distances":
+        table = saved.floats("distances", (5, len(gaussians.means)), finite=False)
+        return cls._make([*table, gaussians.n_used, gaussians.covariances.fits_columns_apart])
+
+    def to_state(self) -> Floats:
+        return np.maximum(self[:5], 0)
 
     def tails(
         self,

@@ -10,6 +10,7 @@ from gda.detectors.feature_maps import window_moments
 from gda.estimators.fitted import Estimator, Transformer
 from gda.fitting.fit import gathered, warn_of_skipped
 from gda.inputs import Schema
+from gda.loading import Saved
 from gda.moments import Moments
 from gda.options import Options
 from gda.saving import archive
@@ -25,7 +26,7 @@ class Background(Transformer, Estimator[BackgroundModel]):
     ridge : float, default=0.0
         Added to every variance.
     shrinkage : float, "auto" or "oas", optional
-        As for `LDA`, after the ridge. With a ridge, the default shrinks only what is singular.
+        As for `LDA`, before the ridge. With a ridge, the default shrinks only what is singular.
     missing, nodata
         As for `LDA`.
     n_threads : int, optional
@@ -96,11 +97,7 @@ class Background(Transformer, Estimator[BackgroundModel]):
         while True:
             earlier = self._training
             options, skipped = self._options(), earlier.moments.n_skipped if earlier else 0
-            moments = (
-                earlier.moments.with_settings(*options.settings)
-                if earlier
-                else options.new_moments()
-            )
+            moments = self._with_options(earlier.moments) if earlier else options.new_moments()
             if moments.add(unlabelled_rows(moments, X, sample_weight)).n_skipped and not skipped:
                 warn_of_skipped(moments)
             model = BackgroundModel(moments, self.ridge, self.shrinkage)
@@ -113,13 +110,18 @@ class Background(Transformer, Estimator[BackgroundModel]):
         if not isinstance(moments, Moments):
             raise TypeError(f"moments must be a gda.Moments; got {type(moments).__name__}")
         model = BackgroundModel(
-            moments.with_settings(moments.half_life, *self._options().settings[1:]),
+            self._with_options(moments),
             self.ridge,
             self.shrinkage,
         )
         _ = model.estimate  # factored now, so that an error leaves the earlier fit in place
         self._training = model
         return self
+
+    def _with_options(self, moments: Moments) -> Moments:
+        options = self._options()
+        carried = {name: getattr(moments, name) for name in ("half_life", "nodata")}
+        return moments.with_settings(*options.completed(carried).settings)
 
     def whiten(self, X: Data, *, out: Array | None = None) -> Array:
         """(n, p): centred coordinates in which ``covariance_ + ridge * I`` is the identity."""
@@ -145,6 +147,16 @@ class Background(Transformer, Estimator[BackgroundModel]):
     def _outcome_from(state: archive.State) -> BackgroundModel:
         model: BackgroundModel = state["model"]
         return model
+
+    @classmethod
+    def _outcome_of(
+        cls, saved: Saved, further: archive.State
+    ) -> tuple[dict[str, Any], BackgroundModel] | None:
+        return (
+            (vars(saved.moments) | vars(saved), saved)
+            if isinstance(saved, BackgroundModel)
+            else None
+        )
 
     def _schema(self) -> Schema:
         return self.model_.schema

@@ -9,17 +9,20 @@ from gda.estimators.fitted import Estimator
 from gda.fitting import Training
 from gda.gaussians import BY_KIND, Gaussians
 from gda.inputs import Schema, labelled_rows
+from gda.loading import Saved
 from gda.model import Model
 from gda.moments import Moments
 from gda.options import COMMON, Options
 from gda.saving import archive
 from gda.scoring.methods import GaussianMethods
+from gda.scoring.scorable import Scorable
 from gda.summary import Summary
 
 
 class GaussianEstimator(GaussianMethods, ClassifierMixin, Estimator[Training]):  # type: ignore[misc]
     """The methods and attributes that follow from a `Training`."""
 
+    _kind: ClassVar[str]
     missing: str
     nodata: float | None
 
@@ -32,13 +35,13 @@ class GaussianEstimator(GaussianMethods, ClassifierMixin, Estimator[Training]): 
         return self.model_.summary()
 
     def _schema(self) -> Schema:
-        return self._fitted().moments.schema
+        return self._fitted().subject.schema
 
-    def _model(self) -> Model:
-        return (self._training or self._fitted()).model()
+    def _model(self) -> Scorable:
+        return (self._training or self._fitted()).scorable()
 
     def _gaussians(self) -> Gaussians:
-        return self._model().gaussians
+        return self.model_.gaussians
 
     @staticmethod
     def _outcome_state(outcome: Training) -> archive.State:
@@ -48,6 +51,16 @@ class GaussianEstimator(GaussianMethods, ClassifierMixin, Estimator[Training]): 
     def _outcome_from(state: archive.State) -> Training:
         return Training.from_state(state, archive.FORMAT_VERSION)
 
+    @classmethod
+    def _outcome_of(
+        cls, saved: Saved, further: archive.State
+    ) -> tuple[dict[str, Any], Training] | None:
+        if not isinstance(saved, Model) or saved.options.kind != cls._kind:
+            return None
+        options, moments = saved.options, saved.moments
+        options = options.completed(options.carried_by(moments) if moments else {})
+        return vars(options), Training.resumed(saved)
+
     @property
     def model_(self) -> Model:
         """The immutable model of the rows seen so far."""
@@ -56,17 +69,20 @@ class GaussianEstimator(GaussianMethods, ClassifierMixin, Estimator[Training]): 
     @property
     def moments_(self) -> Moments:
         """A copy of the moments of the rows seen so far."""
-        return self._fitted().moments.copy()
+        if (moments := self._fitted().moments) is None:
+            raise AttributeError("this model was saved without its moments")
+        return moments.copy()
 
     @property
     def classes_(self) -> Array:
         """The labels, sorted."""
-        return self._fitted().moments.classes
+        return self._fitted().subject.classes
 
     @property
     def n_skipped_(self) -> int:
         """The incomplete rows that a stream had to leave out of the fit."""
-        return self._fitted().moments.n_skipped
+        counted = self._fitted().moments or self.model_.census
+        return counted.n_skipped if counted else 0
 
     @property
     def priors_(self) -> Floats:
@@ -104,8 +120,6 @@ class GaussianEstimator(GaussianMethods, ClassifierMixin, Estimator[Training]): 
 class GaussianClassifier(GaussianEstimator):
     """Options, and the ways to train with them."""
 
-    _kind: ClassVar[str]
-
     def _store_common(self, *values: Any) -> None:
         """Store the options that all estimators take, unchecked, as scikit-learn requires."""
         for name, value in zip(COMMON, values, strict=True):
@@ -138,7 +152,8 @@ class GaussianClassifier(GaussianEstimator):
         yet has probability 0.
         """
         earlier = self._training
-        options, rows = self._options(), labelled_rows(X, y, sample_weight, self.nodata)
+        options = self._options().completed(earlier.carried) if earlier else self._options()
+        rows = labelled_rows(X, y, sample_weight, options.nodata)
         training = Training.continued(earlier, options, rows, classes)
         if earlier is None and self._training is not None:  # another thread's chunk came first
             return self.partial_fit(X, y, classes, sample_weight)
@@ -146,6 +161,10 @@ class GaussianClassifier(GaussianEstimator):
         return self
 
     def fit_moments(self, moments: Moments) -> Self:
-        """Fit from moments, without the rows. `moments` is left as it is."""
+        """Fit from moments, without the rows. `moments` is left as it is.
+
+        Where this estimator sets none, it takes their `half_life` and `nodata`; and for the
+        moments of a `Model`, its `priors` and `cost`.
+        """
         self._training = Training.from_moments(self._options(), moments)
         return self

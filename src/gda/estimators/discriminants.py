@@ -30,6 +30,9 @@ class LDA(Transformer, GaussianClassifier):
         Halve a row's weight every so many later rows.
     n_threads : int, optional
         By default, all that the process may use.
+    refresh : int, optional
+        In a stream, estimate the covariance again only after so many more rows; `math.inf` keeps
+        it. Means, priors and classes are always current. By default all is exact.
     shrinkage : float, "auto", "oas" or "ledoit-wolf", optional
         By default the textbook estimate where rows are plentiful and it exists, and otherwise
         "auto" with a `SingularCovarianceWarning`. "auto" tunes the shrinkage and calibrates the
@@ -85,18 +88,19 @@ class LDA(Transformer, GaussianClassifier):
         nodata: float | None = None,
         half_life: float | None = None,
         n_threads: int | None = None,
+        refresh: float | None = None,
         shrinkage: float | str | None = None,
         shrinkage_target: Any = "diagonal",
         n_components: int | None = None,
         rank: int | None = None,
     ) -> None:
-        self._store_common(priors, ddof, cost, missing, nodata, half_life, n_threads)
+        self._store_common(priors, ddof, cost, missing, nodata, half_life, n_threads, refresh)
         self.shrinkage, self.shrinkage_target = shrinkage, shrinkage_target
         self.n_components, self.rank = n_components, rank
 
     def transform(self, X: Data, *, out: Array | None = None) -> Array:
         """(n, n_components): centred discriminant coordinates, of unit variance within classes."""
-        return self._model().result(COORDINATES, X, out, self.n_threads)
+        return self.model_.result(COORDINATES, X, out, self.n_threads)
 
     def _linear_form(self) -> tuple[Floats, Floats]:
         weights, intercepts = self.model_.gaussians.as_linear().coefficients()
@@ -167,11 +171,12 @@ class QDA(GaussianClassifier):
         nodata: float | None = None,
         half_life: float | None = None,
         n_threads: int | None = None,
+        refresh: float | None = None,
         shrinkage: float | str | None = None,
         shrinkage_target: Any = "diagonal",
         pooling: float = 0.0,
     ) -> None:
-        self._store_common(priors, ddof, cost, missing, nodata, half_life, n_threads)
+        self._store_common(priors, ddof, cost, missing, nodata, half_life, n_threads, refresh)
         self.shrinkage, self.shrinkage_target, self.pooling = shrinkage, shrinkage_target, pooling
 
 
@@ -207,9 +212,10 @@ class NaiveBayes(GaussianClassifier):
         nodata: float | None = None,
         half_life: float | None = None,
         n_threads: int | None = None,
+        refresh: float | None = None,
         shrinkage: float | str | None = None,
         shrinkage_target: Any = "diagonal",
         pooling: float = 0.0,
     ) -> None:
-        self._store_common(priors, ddof, cost, missing, nodata, half_life, n_threads)
+        self._store_common(priors, ddof, cost, missing, nodata, half_life, n_threads, refresh)
         self.shrinkage, self.shrinkage_target, self.pooling = shrinkage, shrinkage_target, pooling

@@ -1,8 +1,7 @@
 """What every estimator does with the outcome of its fit."""
 
 import inspect
-import os
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -11,6 +10,7 @@ from sklearn.utils.metadata_routing import UNUSED
 
 from gda._base.typing import Array
 from gda.inputs import Schema
+from gda.loading import Saved, load_with_state
 from gda.options import migrated
 from gda.saving import archive
 
@@ -74,9 +74,36 @@ class Estimator(BaseEstimator, Generic[Outcome]):  # type: ignore[misc]
                 state["_training"] = self._outcome_from(saved["fit"])
         super().__setstate__(state)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to a ``.gda`` file, atomically; `gda.load` reads it."""
-        self.model_.save(path)
+    def save(self, path: archive.File, moments: bool = True) -> None:
+        """Write the model to a ``.gda`` file; see `Model.save`. `load` and `gda.load` read it."""
+        state = self.model_.state(moments)
+        archive.write(path, state | {"estimator": self._further_state()})
+
+    def _further_state(self) -> archive.State | None:
+        """The options that the model does not hold."""
+        return None
+
+    @classmethod
+    def _outcome_of(
+        cls, saved: Saved, further: archive.State
+    ) -> tuple[dict[str, Any], Outcome] | None:
+        """The options and the outcome; None if it is another estimator's."""
+        raise NotImplementedError
+
+    @classmethod
+    def load(cls, path: archive.File) -> Self:
+        """The estimator that was saved, with its options, ready to score and to train on."""
+        saved, state = load_with_state(path)
+        if (found := cls._outcome_of(saved, state.get("estimator") or {})) is None:
+            held = getattr(saved, "name", None)
+            way_out = f"use {held}.load" if held else "use gda.load, then fit_moments"
+            raise ValueError(f"the file holds {saved!r}, and no {cls.__name__}: {way_out}")
+        options, outcome = found
+        estimator = cls(
+            **{name: options[name] for name in cls._get_param_names() if name in options}
+        )
+        estimator._training = outcome
+        return estimator
 
     @property
     def n_features_in_(self) -> int:

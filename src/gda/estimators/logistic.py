@@ -1,6 +1,6 @@
 """The discriminative counterpart of LDA."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
@@ -12,6 +12,7 @@ from gda.discriminative.logistic import Solution, Stop, fit_logistic
 from gda.errors import warn
 from gda.estimators.fitted import Estimator
 from gda.inputs import Schema
+from gda.loading import Saved
 from gda.saving import archive
 from gda.scoring.methods import ClassifierMethods
 
@@ -108,6 +109,22 @@ class LogisticRegression(ClassifierMethods, ClassifierMixin, Estimator[Solution]
     @staticmethod
     def _outcome_from(state: archive.State) -> Solution:
         return Solution(**state)
+
+    def _further_state(self) -> archive.State:
+        options = {"C": archive.real(self.C), "tol": self.tol, "max_iter": self.max_iter}
+        return options | {
+            "n_iterations": self._fitted().n_iterations,
+            "converged": self._fitted().converged,
+        }
+
+    @classmethod
+    def _outcome_of(
+        cls, saved: Saved, further: archive.State
+    ) -> tuple[dict[str, Any], Solution] | None:
+        if not isinstance(saved, LinearModel):
+            return None
+        solution = Solution(saved, further.get("n_iterations", 0), further.get("converged", True))
+        return further | {"nodata": saved.nodata, "n_threads": saved.n_threads}, solution
 
     @property
     def model_(self) -> LinearModel:

@@ -18,6 +18,7 @@ from gda.fitting.folds import MOST_MERGED_FOLDS, Rows, Split
 from gda.fitting.grid_search import Search, search_grid, search_nearby
 from gda.fitting.merits import MERITS, Merit, accuracy, neg_cost
 from gda.inputs import labelled_rows
+from gda.loading import Saved
 from gda.options import Options
 from gda.saving import archive
 
@@ -63,6 +64,8 @@ class RDACV(GaussianEstimator):
     >>> RDACV(poolings=[1.0, 0.0], cv=2).fit(X, [0, 0, 0, 0, 1, 1, 1, 1]).pooling_
     0.0
     """
+
+    _kind = "qda"
 
     def __init__(
         self,
@@ -141,6 +144,20 @@ class RDACV(GaussianEstimator):
         arguments = positions[:, None], labels, groups
         splits = ((positions[a], positions[b]) for a, b in splitter.split(*arguments))
         return list(splits) if splitter.get_n_splits(*arguments) <= MOST_MERGED_FOLDS else splits
+
+    def _further_state(self) -> archive.State:
+        """A splitter is code, which no file holds."""
+        grid = {name: getattr(self, name) for name in ("poolings", "shrinkages")}
+        options = {name: None if values is None else list(values) for name, values in grid.items()}
+        folds = {"cv": self.cv} if isinstance(self.cv, numbers.Integral) else {}
+        return options | folds | {"scoring": self.scoring}
+
+    @classmethod
+    def _outcome_of(
+        cls, saved: Saved, further: archive.State
+    ) -> tuple[dict[str, Any], Training] | None:
+        found = super()._outcome_of(saved, further)
+        return found and (found[0] | further, found[1])
 
     @property
     def pooling_(self) -> float:

@@ -1,5 +1,7 @@
 """The one way from moments and options to a model."""
 
+from dataclasses import dataclass
+
 from gda.errors import SingularCovarianceWarning, listing, warn
 from gda.estimation import Estimate, estimate
 from gda.fitting.incomplete import completed
@@ -26,31 +28,32 @@ def check_streamable(options: Options) -> None:
 def gathered(options: Options, rows: LabelledRows) -> Moments:
     """The moments of all the rows, with what the incomplete ones are expected to add."""
     moments = options.new_moments().add(rows)
-    return completed(moments, [rows], moments.n_rows, options) if moments.n_skipped else moments
+    return (
+        completed(options.new_moments(), moments, [rows], options) if moments.n_skipped else moments
+    )
 
 
 def fit_model(
     moments: Moments,
     options: Options,
     rows: LabelledRows | None = None,
-    warned: dict[str, int] | None = None,
+    told: "Told | None" = None,
 ) -> Model:
     """Estimate, regularise and factor. `moments` suit the options, and are left as they are.
 
-    `rows` are those of the moments, if they can be read again. A stream keeps in `warned` what it
-    has been told, and is not told again.
+    `rows` are those of the moments, if they can be read again. A stream keeps what it has
+    been `told`.
     """
     if rows is None:
         check_streamable(options)
-    moments, warned = moments.copy(), {} if warned is None else warned
+    moments, told = moments.copy(), told or Told()
     check_has_weight(moments)
     options.check_width(moments.n_features)
-    if moments.n_skipped:
-        _check_skipped(moments, warned)
+    told.check_skipped(moments)
     model = as_model(estimate(moments, options, rows), moments, options)
-    if model.estimate.warning and "singular" not in warned:
+    if model.estimate.warning and not told.of_few_rows:
         warn(model.estimate.warning, SingularCovarianceWarning)
-        warned["singular"] = 1
+        told.of_few_rows = True
     return model
 
 
@@ -61,15 +64,33 @@ def as_model(found: Estimate, moments: Moments, options: Options) -> Model:
     return Model(found, classes, options, moments.schema, moments)
 
 
-def _check_skipped(moments: Moments, warned: dict[str, int]) -> None:
-    if lost := moments.lost_classes():
-        raise ValueError(
-            f"every row of class {listing(lost)} has a missing value, and was skipped. {_SKIPPING}"
-        )
-    if moments.n_skipped >= 2 * warned.get("skipped", 0):
-        if moments.n_skipped != warned.get("first skipped"):
+@dataclass
+class Told:
+    """What a stream has been warned of, so that it is not told at every chunk."""
+
+    of_few_rows: bool = False
+    #: The count of skipped rows that a chunk first reported, and that a model last saw.
+    first_skipped: int = 0
+    skipped: int = 0
+
+    def check_chunk(self, moments: Moments) -> None:
+        if moments.n_skipped and not self.first_skipped:
             warn_of_skipped(moments)
-        warned["skipped"] = moments.n_skipped
+            self.first_skipped = moments.n_skipped
+
+    def check_skipped(self, moments: Moments) -> None:
+        """Refuse to lose a class, and warn again whenever the count has doubled."""
+        if not moments.n_skipped:
+            return
+        if lost := moments.lost_classes():
+            raise ValueError(
+                f"every row of class {listing(lost)} has a missing value, and was skipped. "
+                + _SKIPPING
+            )
+        if moments.n_skipped >= 2 * self.skipped:
+            if moments.n_skipped != self.first_skipped:
+                warn_of_skipped(moments)
+            self.skipped = moments.n_skipped
 
 
 def warn_of_skipped(moments: Moments) -> None:

@@ -59,7 +59,11 @@ class Rows(NamedTuple):
                 moments = self._moments(training, options)
             if moments.n_skipped:
                 moments = completed(
-                    moments, self._labelled(training), len(training), options, report=lambda _: None
+                    options.new_moments(),
+                    moments,
+                    self._labelled(training),
+                    options,
+                    report=lambda _: None,
                 )
             rows = np.concatenate([chunk[0] for chunk in self._chunks(held_out)])
             yield moments, HeldOut(rows, self.labels[held_out], weights)

@@ -14,15 +14,17 @@ import numpy as np
 from gda._base.typing import Floats, Mask
 from gda.errors import listing, warn
 from gda.estimation import estimate
-from gda.estimation.evidence import weak_spreads
+from gda.estimation.evidence import rows_for_a_shape, weak_spreads
 from gda.estimation.policy import sample_of
 from gda.estimation.sample import trust_in
-from gda.gaussians import DiagonalCovariances, Gaussians
+from gda.fitting.imputation import imputed
+from gda.gaussians import DiagonalCovariances, Gaussians, SharedCovariance
 from gda.gaussians.cholesky import reciprocal
 from gda.gaussians.conditionals import Conditionals
 from gda.inputs import LabelledRows, labelled_rows
 from gda.moments import Moments, Statistics
 from gda.moments.forgetting import fade
+from gda.moments.scatter_rows import suits_rows
 from gda.options import Options
 from gda.scoring.scorer import finite_rows
 
@@ -54,7 +56,7 @@ class _Anchor(NamedTuple):
         weights = sample.counts[:, None] + 0 * sample.means
         seen = (sample.observed or [weights])[0] * reciprocal(sample.row_weights)[:, None]
         totals = options.structure.by_covariance
-        trust = trust_in(totals(seen), totals(sample.rows), 3 * sample.means.shape[1] + 7)
+        trust = trust_in(totals(seen), totals(sample.rows), rows_for_a_shape(sample.means.shape[1]))
         trust = np.maximum(trust, options.shrinkage == 0)
         is_flat = alone.spreads <= alone.noise
         is_odd = is_flat.all(axis=0)
@@ -78,18 +80,27 @@ class _Anchor(NamedTuple):
 
 
 def completed(
+    earlier: Moments,
     moments: Moments,
     source: Iterable[LabelledRows],
-    n_rows: int,
     options: Options,
     report: Callable[[str], None] = warn,
 ) -> Moments:
     """The moments with their skipped rows too, as far as those are in the `source`.
 
-    That is the last `n_rows` rows that the moments have seen. Warnings go to `report`.
+    That is all that they have seen since they were the `earlier` ones. Warnings go to `report`.
     """
     classes, half_life = moments.classes, moments.half_life
     cells = Moments.of(DiagonalCovariances, half_life, "marginalize", moments.n_threads)
+    if suits_rows(SharedCovariance, moments.n_features, np.array([moments.n_rows])):
+        return imputed(
+            earlier,
+            moments,
+            source,
+            cells,
+            lambda lacking: _unseen(moments, cells, lacking, report),
+        )
+    n_rows = moments.n_rows - earlier.n_rows
     with tempfile.SpooledTemporaryFile(_SPOOLED_BYTES) as spool:
         n_incomplete = 0
         for rows in source:
@@ -125,11 +136,11 @@ def _iterate(
     unseen = _unseen(complete, cells, ~anchor.is_seen, report)
     # The first guess fits each column alone, with the classes' variances drawn together.
     gaussians = estimate(cells, Options("nb", pooling=0.5)).gaussians
-    conditionals, change = Conditionals(gaussians), np.inf
+    conditionals, change = Conditionals(gaussians.covariances, len(gaussians.means)), np.inf
     for _ in range(_MOST_ROUNDS):
         expected = _expected(complete, conditionals, gaussians.means, spool, anchor)
         earlier, gaussians = (gaussians.means, conditionals), estimate(expected, options).gaussians
-        conditionals = Conditionals(gaussians)
+        conditionals = Conditionals(gaussians.covariances, len(gaussians.means))
         if unseen.any():
             gaussians = replace(gaussians, means=_neutral(gaussians, conditionals, unseen))
         moves = (gaussians.means - earlier[0]) * reciprocal(gaussians.deviations)
@@ -175,6 +186,7 @@ def _expected(
         filled = np.where(np.isnan(rows), means[positions] + gaps, rows)
         total.add(labelled_rows(filled, classes[positions], weights), checked=True)
     sample = total.statistics()
+    sample = sample._replace(scatter=sample.scatter.in_full())
     sample.scatter.values += sample.scatter.by_covariance(doubt)
     return total.with_statistics(anchor.applied(sample))
 

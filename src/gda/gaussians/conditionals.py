@@ -5,7 +5,7 @@ import numpy as np
 from gda._base.grouping import batches, split_by
 from gda._base.typing import Floats, Indices
 from gda.gaussians.cholesky import reciprocal, whiten
-from gda.gaussians.gaussians import Gaussians
+from gda.gaussians.covariances import Covariances
 from gda.gaussians.patterns import distinct_rows
 
 _BATCH_NUMBERS = 1 << 19
@@ -16,9 +16,8 @@ _RIDGE = 1e-9
 class Conditionals:
     """From the block of a precision matrix that belongs to the lacking columns."""
 
-    def __init__(self, gaussians: Gaussians) -> None:
-        covariances = gaussians.covariances
-        self._owners = covariances.owners(len(gaussians.means))
+    def __init__(self, covariances: Covariances, K: int) -> None:
+        self._owners = covariances.owners(K)
         self._matrices = np.array([covariances.matrix(g) for g in range(len(covariances))])
         self._deviations = np.sqrt(covariances.variances)
         units = reciprocal(self._deviations)

@@ -8,6 +8,7 @@ import numpy as np
 
 from gda import _core
 from gda._base.typing import Floats, Indices, Mask
+from gda.gaussians.axes import Axes
 from gda.gaussians.cholesky import Factors
 from gda.gaussians.gaussians import Gaussians
 from gda.saving import archive
@@ -46,22 +47,30 @@ class Covariances(ABC):
     #: How moments call it, and the moments that it can be made from.
     scatter: ClassVar[str]
     made_from: ClassVar[tuple[str, ...]]
-    #: The kernel that measures distances with `whiteners`.
+    #: The kernel that measures distances with `whiteners`, if the `distance_terms` need one.
     kernel: ClassVar[str]
+    #: Whether its memory grows with the rows behind it, in place of the square of the columns.
+    is_low_rank: ClassVar[bool] = False
     #: Whether each column can be fitted from the rows that have it, whatever else they lack.
     fits_columns_apart: ClassVar[bool] = False
     #: What to try when memory is short.
     if_too_large: ClassVar[str]
 
+    values: Floats
     factors: Factors
+    _has_saved_factors = False
 
     def __init__(self, values: Floats) -> None:
         self.values = values
         #: The whiteners as the kernels take them, by whether they are in float32 and their gain.
-        self.packed: dict[tuple[bool, float], _core.Plan] = {}
+        self.plans: dict[tuple[bool, float], _core.Plan] = {}
 
     def __len__(self) -> int:
         return len(self.values)
+
+    @property
+    def nbytes(self) -> int:
+        return self.values.nbytes
 
     # Size, and which class has which
 
@@ -110,21 +119,41 @@ class Covariances(ABC):
 
     @classmethod
     @abstractmethod
-    def from_scatter(cls, scatter: "Covariances") -> Self:
+    def from_scatter(cls, scatter: "Covariances") -> "Covariances":
         """The part of `scatter` that this structure keeps, perhaps in the same memory."""
+
+    def as_shared(self) -> "Covariances":
+        """This stack of one, to serve all classes."""
+        raise NotImplementedError
+
+    def in_full(self) -> "Covariances":
+        """The same, stored as their `values`."""
+        return self
+
+    def for_factoring(self) -> "Covariances":
+        """The same, in whichever form is the cheaper to factor and to score with."""
+        return self
 
     @property
     @abstractmethod
     def variances(self) -> Floats:
-        """(G, p): a view, which may be written to."""
+        """(G, p): if they are stored `in_full`, a view that may be written to."""
 
     @abstractmethod
     def matrix(self, g: int) -> Floats:
         """(p, p)"""
 
     @abstractmethod
-    def select(self, columns: Indices) -> Self:
+    def select(self, columns: Indices) -> "Covariances":
         """A copy, of these columns."""
+
+    def take(self, places: Indices) -> Self:
+        """A copy, of these covariances."""
+        return type(self)(self.values.take(places, 0))
+
+    @abstractmethod
+    def axes(self, g: int, units: Floats) -> Axes | None:
+        """Of covariance g, with its columns times `units`. None if they are its axes themselves."""
 
     def check_semidefinite(self, name: str) -> None:
         """Refuse values that no rows could have given."""
@@ -157,9 +186,29 @@ class Covariances(ABC):
     def add_to(self, others: "Covariances", weights: Floats) -> None:
         """Add to each of the others its multiple of this stack of one."""
 
+    def add_variances(self, variances: Floats, weights: Floats) -> None:
+        """Add to each diagonal its multiple of these: one row for each, or one for all."""
+        self.variances[:] += weights[:, None] * variances
+
     @abstractmethod
     def traces(self, lens: "Covariances") -> tuple[Floats, Floats]:
         """Of each, whitened by the lens, and of its square. A stack of one serves all."""
+
+    @classmethod
+    @abstractmethod
+    def products_of(cls, rows: Floats) -> Floats:
+        """The `values` that one row for each class adds to the scatter."""
+
+    @staticmethod
+    def sampling_error(traces: Floats, squares: Floats) -> Floats:
+        """From those: n times the expected squared error of an estimate from n Gaussian rows."""
+        return squares + traces**2
+
+    @staticmethod
+    def squared_sizes(rows: Floats) -> Floats:
+        """By row: the squared norm of its product with itself, as far as the structure keeps it."""
+        sizes: Floats = np.square(np.einsum("ij,ij->i", rows, rows))
+        return sizes
 
     @abstractmethod
     def ranks(self, scales: Floats) -> Indices:
@@ -192,21 +241,39 @@ class Covariances(ABC):
     def whiten_each(self, gaps: Floats) -> Floats:
         """(K, p): row k, whitened by the covariance of class k."""
 
-    @abstractmethod
     def whitener(self, g: int) -> Any:
         """(p, p), dense or sparse: what `whiten` multiplies a column vector by."""
+        raise NotImplementedError
 
-    @abstractmethod
+    def pull_back(self, weights: Floats, g: int) -> Floats:
+        """Rows of weights for whitened coordinates, as weights for the features."""
+        pulled: Floats = weights @ self.whitener(g)
+        return pulled
+
     def solve(self, gaps: Floats, g: int) -> Floats:
         """Rows of gaps, times the inverse of covariance g."""
+        return self.pull_back(self.whiten(gaps, g), g)
+
+    def times(self, rows: Floats, g: int) -> Floats:
+        """Rows, times covariance g."""
+        return rows @ self.matrix(g)
+
+    def distance_terms(self, means: Floats) -> dict[str, Any]:
+        """Those of a `Formula` of minus half the squared distance to a mean for each."""
+        return {"covariances": self, "centres": self.whiten_each(means)}
+
+    def whitening_terms(self) -> dict[str, Any]:
+        """Those of a `Formula` of the coordinates that the first's Cholesky factor gives."""
+        whitener = self.whitener(0)
+        return {"weights": whitener, "intercepts": np.zeros(len(whitener))}
 
     @abstractmethod
     def colour(self, noise: Floats, classes: Indices) -> Iterator[tuple[Any, Floats]]:
         """Give white rows the covariances of their classes: some places and rows at a time."""
 
-    @abstractmethod
     def largest_stretch(self, units: Floats) -> float:
-        """The longest row of any whitener, for features in these units."""
+        """For a `kernel`: the longest row of any whitener, for features in these units."""
+        raise NotImplementedError
 
     @abstractmethod
     def inverse_variances(self) -> Floats:
@@ -229,6 +296,13 @@ class Covariances(ABC):
         That is the product of each row's shares, (n, 1) or (n, p).
         """
 
+    def split_by_target(self, g: int, target: "Covariances", used: Mask) -> Any:
+        """A whitener of covariance g that makes the `target` diagonal, and that diagonal.
+
+        None if the structure has no such matrix.
+        """
+        return None
+
     # Incomplete rows
 
     @abstractmethod
@@ -242,17 +316,41 @@ class Covariances(ABC):
     # Saving
 
     def to_state(self) -> archive.State:
-        return {
-            "shared": False,
-            "covariances": self.values,
-            "whiteners": self.factors.whiteners,
-            "log_determinants": self.factors.log_determinants,
-        }
+        state = {"form": "full", "covariances": self.packed(self.values)}
+        if self._saves_factors():
+            state["whiteners"] = self.packed(self.factors.whiteners)
+            state["log_determinants"] = self.factors.log_determinants
+        return state
+
+    def _saves_factors(self) -> bool:
+        """Those that another release found may differ from this one's in their last bits."""
+        return self._has_saved_factors
+
+    @staticmethod
+    def packed(values: Floats) -> Floats:
+        """Without what their structure implies."""
+        return values
+
+    @staticmethod
+    def unpacked(saved: archive.Fields, name: str, G: int, p: int) -> Floats:
+        return saved.floats(name, (G, p))
 
     @classmethod
-    def from_state(cls, saved: archive.Fields, K: int, p: int) -> Self:
-        shape = cls.from_array(np.broadcast_to(0.0, cls.shape(K, p))).values.shape
-        restored, G = cls(saved.floats("covariances", shape)), shape[0]
-        whiteners, logs = saved.floats("whiteners", shape), saved.floats("log_determinants", (G,))
-        restored.factors = Factors(whiteners, logs, np.ones(G), np.zeros(G, dtype=bool))
-        return restored
+    def from_state(cls, saved: archive.Fields, G: int, used: Mask) -> "Covariances":
+        """Factored on the `used` columns."""
+        return cls(cls.unpacked(saved, "covariances", G, len(used)))._restored(saved, used)
+
+    def _restored(self, saved: archive.Fields, used: Mask) -> Self:
+        """With the factors that were saved, or else the same ones found again."""
+        if saved.get("whiteners") is None:
+            if not self.factor_on(used, None).factors.least_shares.all():
+                raise saved.damaged("covariances")
+            return self
+        whiteners, G = self._saved_whiteners(saved), len(self)
+        logs = saved.floats("log_determinants", (G,))
+        self.factors = Factors(whiteners, logs, np.ones(G), np.zeros(G, dtype=bool))
+        self._has_saved_factors = True
+        return self
+
+    def _saved_whiteners(self, saved: archive.Fields) -> Floats:
+        return saved.floats("whiteners", self.values.shape)

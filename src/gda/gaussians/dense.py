@@ -6,29 +6,26 @@ from typing import Any, Self
 import numpy as np
 
 from gda._base.checks import check_symmetric
+from gda._base.dispatch import fits_with_blas
 from gda._base.grouping import batches, split_by
+from gda._base.locks import cached_property
 from gda._base.typing import Floats, Indices, Mask
+from gda.gaussians.axes import Axes
 from gda.gaussians.cholesky import factorise, rank_of
-from gda.gaussians.covariances import Covariances, Downdate, Rows
-from gda.gaussians.dense_marginals import ClassMarginals, SharedMarginals
-from gda.gaussians.gaussians import Gaussians
-from gda.gaussians.marginals import Marginals
+from gda.gaussians.correlated import ByClass, Correlated, Pooled
+from gda.gaussians.covariances import Covariances, Rows
+from gda.gaussians.gaussians import Columns
 from gda.gaussians.sampling import CACHED_NUMBERS
-from gda.gaussians.shared import Shared
+from gda.saving import archive, triangles
 
 
-class Dense(Covariances):
+class Dense(Correlated):
     """`values` is (G, p, p), and so are the whiteners."""
 
     kernel = "quadratic"
 
-    @classmethod
-    def shape_of_one(cls, p: int) -> tuple[int, ...]:
-        return p, p
-
-    @classmethod
-    def rows_needed(cls, p: int) -> int:
-        return p
+    def as_shared(self) -> "SharedCovariance":
+        return SharedCovariance(self.values)
 
     @property
     def variances(self) -> Floats:
@@ -41,6 +38,12 @@ class Dense(Covariances):
 
     def select(self, columns: Indices) -> Self:
         return type(self)(self.values.take(columns, -2).take(columns, -1))
+
+    def axes(self, g: int, units: Floats) -> Axes:
+        live = np.flatnonzero(units)
+        return Axes.of_matrix(
+            self.values[g][np.ix_(live, live)] * np.outer(*[units[live]] * 2), units
+        )
 
     def check_semidefinite(self, name: str) -> None:
         super().check_semidefinite(name)
@@ -71,6 +74,13 @@ class Dense(Covariances):
             own, theirs = self.values[g % len(self)], g % len(lens)
             seen = lens.whiten(lens.whiten(own, theirs).T, theirs)
             traces[:, g] = seen.trace(), np.einsum("ij,ij->", seen, seen)
+            # Where it is nearly a projection, typicality rests on how far it is from one. The
+            # rounding in its null space must not hide that.
+            rank = traces[0, g] ** 2 / (traces[1, g] or 1)
+            if abs(rank - round(rank)) < 1e-3 and 0.5 < rank < len(seen) - 0.5:
+                sizes = np.linalg.eigvalsh(seen)
+                sizes = sizes[sizes > 1e-8 * sizes[-1]]
+                traces[:, g] = sizes.sum(), sizes @ sizes
         return traces[0], traces[1]
 
     def ranks(self, scales: Floats) -> Indices:
@@ -86,10 +96,6 @@ class Dense(Covariances):
     def whiten(self, gaps: Rows, g: int) -> Rows:
         whitened: Rows = gaps @ self.factors.whiteners[g].T
         return whitened
-
-    def solve(self, gaps: Floats, g: int) -> Floats:
-        solved: Floats = self.whiten(gaps, g) @ self.factors.whiteners[g]
-        return solved
 
     def _colouring(self, g: int) -> tuple[Floats, int]:
         """What white rows are multiplied by, and how many of them to take at a time."""
@@ -112,29 +118,59 @@ class Dense(Covariances):
             numbers[g] = sizes[-1] / max(sizes[0], sizes[-1] * np.finfo(np.float64).eps)
         return numbers
 
+    def split_by_target(self, g: int, target: Covariances, used: Mask) -> tuple[Floats, Floats]:
+        whitener = self.whitener(g)[used]
+        shares, axes = np.linalg.eigh(whitener @ target.matrix(0) @ whitener.T)
+        return axes.T @ whitener, shares
+
+    # Incomplete rows
+
+    @cached_property
+    def _precisions(self) -> Floats:
+        return self.factors.whiteners.swapaxes(1, 2) @ self.factors.whiteners
+
+    def times_precision(self, gaps: Floats, g: int) -> Floats:
+        products: Floats = gaps @ self._precisions[g]
+        return products
+
+    def blocks(self, g: int, columns: Indices) -> Floats:
+        return blocks_of(self.values[g], columns)
+
+    def precision_blocks(self, g: int, columns: Indices) -> Floats:
+        return blocks_of(self._precisions[g], columns)
+
+    def with_dependent(self, columns: Columns) -> Self:
+        used, dependent, dependence = columns
+        matrices = self.values.copy()
+        matrices[:, dependent] = dependence @ matrices[:, used]
+        matrices[:, :, dependent] = matrices[:, :, used] @ dependence.T
+        return type(self)(matrices)
+
+    # Saving
+
+    def _saves_factors(self) -> bool:
+        """Also LAPACK's, which take long, and whose bits may depend on its threads."""
+        return super()._saves_factors() or fits_with_blas(self.values.shape[-1])
+
     @staticmethod
-    def downdated(change: Downdate) -> tuple[Floats, Floats]:
-        # Sherman and Morrison's formula.
-        gaps, variances, loss, stretch, moves = change
-        scaled = gaps / variances
-        near, across = np.einsum("ij,ij->i", scaled, gaps)[:, None], scaled @ moves.T
-        far = np.broadcast_to(1 / variances, gaps.shape) @ np.square(moves).T
-        left = 1 - loss * near
-        distances = stretch**2 * near + 2 * stretch * across + far
-        return distances + loss / left * np.square(stretch * near + across), left
+    def packed(values: Floats) -> Floats:
+        return triangles.packed(values)
+
+    @staticmethod
+    def unpacked(saved: archive.Fields, name: str, G: int, p: int) -> Floats:
+        return saved.symmetric(name, G, p)
+
+    def _saved_whiteners(self, saved: archive.Fields) -> Floats:
+        return saved.triangular("whiteners", *self.values.shape[:2])
 
 
-class ClassCovariances(Dense):
+def blocks_of(matrix: Floats, columns: Indices) -> Floats:
+    """For each row of `columns`, the block of a matrix on them."""
+    return matrix.take(len(matrix) * columns[:, :, None] + columns[:, None, :])
+
+
+class ClassCovariances(ByClass, Dense):
     """QDA's."""
-
-    kind, estimator, scatter = "qda", "QDA", "class"
-    made_from = ("class",)
-    options = ("shrinkage", "shrinkage_target", "pooling")
-    if_too_large = "LDA keeps one matrix for all classes, and NaiveBayes keeps none."
-
-    @classmethod
-    def from_scatter(cls, scatter: Covariances) -> Self:
-        return cls(scatter.values)
 
     def whiten_each(self, gaps: Floats) -> Floats:
         whitened: Floats = np.einsum("kij,kj->ki", self.factors.whiteners, gaps)
@@ -146,19 +182,11 @@ class ClassCovariances(Dense):
             for picks in batches(group, step):
                 yield picks, noise.take(picks, axis=0) @ factor
 
-    def marginals(self, gaussians: Gaussians) -> Marginals:
-        return ClassMarginals(gaussians)
 
-
-class SharedCovariance(Shared, Dense):
+class SharedCovariance(Pooled, Dense):
     """LDA's."""
-
-    if_too_large = "NaiveBayes keeps no matrix."
 
     def colour(self, noise: Floats, classes: Indices) -> Iterator[tuple[Any, Floats]]:
         factor, step = self._colouring(0)
         for start in range(0, len(noise), step):
             yield slice(start, start + step), noise[start : start + step] @ factor
-
-    def marginals(self, gaussians: Gaussians) -> Marginals:
-        return SharedMarginals(gaussians)

@@ -46,15 +46,30 @@ class DiagonalCovariances(Covariances):
     def select(self, columns: Indices) -> Self:
         return type(self)(self.values.take(columns, -1))
 
+    def axes(self, g: int, units: Floats) -> None:
+        return None
+
     def scale_columns(self, factors: Floats) -> None:
         self.values *= np.square(factors)
 
     def add_to(self, others: Covariances, weights: Floats) -> None:
-        others.variances[:] += weights[:, None] * self.values
+        others.add_variances(self.values, weights)
 
     def traces(self, lens: Covariances) -> tuple[Floats, Floats]:
         ratios = self.values * lens.inverse_variances()
         return ratios.sum(axis=-1), np.square(ratios).sum(axis=-1)
+
+    @classmethod
+    def products_of(cls, rows: Floats) -> Floats:
+        return np.square(rows)
+
+    @staticmethod
+    def sampling_error(traces: Floats, squares: Floats) -> Floats:
+        return 2 * squares
+
+    @staticmethod
+    def squared_sizes(rows: Floats) -> Floats:
+        return dots(squares := np.square(rows), squares)
 
     def ranks(self, scales: Floats) -> Indices:
         return np.full(len(self), scales.shape[-1])  # few rows leave no mark on variances alone
@@ -79,8 +94,8 @@ class DiagonalCovariances(Covariances):
     def whiten_each(self, gaps: Floats) -> Floats:
         return gaps * self.factors.whiteners
 
-    def solve(self, gaps: Floats, g: int) -> Floats:
-        return self.whiten(self.whiten(gaps, g), g)
+    def pull_back(self, weights: Floats, g: int) -> Floats:
+        return self.whiten(weights, g)
 
     def colour(self, noise: Floats, classes: Indices) -> Iterator[tuple[Any, Floats]]:
         deviations, step = np.sqrt(self.values), max(CACHED_NUMBERS // noise.shape[1], 1)

@@ -1,7 +1,8 @@
 """Scores as a function of a row, in the one form that the kernels compute."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -29,7 +30,8 @@ class Formula:
     """Scores as a function of ``z = x - origin``, in the caller's units.
 
     Score k is ``offsets[k] + weights[k] z + intercepts[k] - |gain W[k] z - centres[k]|² / 2``, for
-    the whiteners W of the `covariances`, without the terms that are None.
+    the whiteners W of the `covariances`, without the terms that are None. For what the kernels
+    cannot compute, it is ``offsets[k] + gain² function(z)[k]`` instead.
     """
 
     origin: Floats
@@ -43,6 +45,7 @@ class Formula:
     covariances: "Covariances | None" = None
     centres: Floats | None = None
     gain: float = 1.0
+    function: Callable[[Any], Any] | None = None
 
     def tempered(self, temperature: float) -> "Formula":
         """With all but the offsets divided by the temperature."""
@@ -57,4 +60,4 @@ class Formula:
     def identity(cls, offsets: Floats) -> "Formula":
         """For rows that are scores already, but for their offsets."""
         K = len(offsets)
-        return cls(np.zeros(K), np.ones(K), K, offsets, np.eye(K), np.zeros(K))
+        return cls(np.zeros(K), np.ones(K), K, offsets, function=lambda scores: scores)

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from gda._base.locks import cached_property
+from gda._base.machine import check_memory
 from gda._base.typing import Floats, Indices, Mask
+from gda.gaussians.cholesky import reciprocal
 from gda.gaussians.formula import Formula, Scores, compares_classes
 from gda.saving import archive
 
@@ -23,12 +25,12 @@ class Columns(NamedTuple):
 
     used: Mask  # (p,)
     dependent: Indices  # (m,): those that are linear in the used ones
-    dependence: Floats  # (m, p): their slopes
+    dependence: Floats  # (m, used columns): their slopes
 
     @classmethod
     def of(cls, used: Mask) -> "Columns":
         """With none that depends on the others."""
-        return cls(used, np.empty(0, np.intp), np.empty((0, len(used))))
+        return cls(used, np.empty(0, np.intp), np.empty((0, np.count_nonzero(used))))
 
     @classmethod
     def every(cls, p: int) -> "Columns":
@@ -42,8 +44,12 @@ class Columns(NamedTuple):
         """Overwrite what rows of gaps from a mean hold in the columns that are not used."""
         if not self.used.all():
             gaps *= self.used
-            gaps[:, self.dependent] = gaps @ self.dependence.T
+            gaps[:, self.dependent] = gaps[:, self.used] @ self.dependence.T
         return gaps
+
+    def largest_parts(self, sizes: Floats) -> Floats:
+        """For each dependent column: the sum of its parts, if the columns have these sizes."""
+        return sizes[..., self.used] @ np.abs(self.dependence).T
 
 
 class Calibration(NamedTuple):
@@ -140,8 +146,8 @@ class Gaussians:
 
     def formula(self, scores: Scores) -> Formula:
         """The formula of these scores."""
-        centres = self.whitened_means(self.centre)
-        return self._formula(scores, self.centre, covariances=self.covariances, centres=centres)
+        terms = self.covariances.distance_terms(self.means - self.centre)
+        return self._formula(scores, self.centre, **terms)
 
     def _formula(self, scores: Scores, origin: Floats, **terms: Any) -> Formula:
         formula = Formula(
@@ -162,7 +168,7 @@ class Gaussians:
 
     @cached_property
     def _squared_norm(self) -> float:
-        gaps = (self.means - self.centre)[:, self.used] / self.deviations[self.used]
+        gaps = (self.means - self.centre) * reciprocal(self.deviations)
         return self.n_used + float(self.priors @ np.square(gaps).sum(axis=1))
 
     def needs_local_origin(self, scores: Scores) -> bool:
@@ -178,7 +184,9 @@ class Gaussians:
 
     def boundary(self, a: int, b: int) -> tuple[Floats, Floats, float]:
         """The log-odds of class a over class b, as a quadratic in x."""
-        owners, identity = self.covariances.owners(len(self.means)), np.eye(len(self.used))
+        p = len(self.used)
+        check_memory(48 * p * p, f"A quadratic in {p:,} features", "Use decision_function.")
+        owners, identity = self.covariances.owners(len(self.means)), np.eye(p)
         first, second = (self.covariances.solve(identity, owners[k]) for k in (a, b))
         # Written around the two means' gap, so that equal covariances cancel exactly.
         change, gap, mean = first - second, self.means[a] - self.means[b], self.means[a]
@@ -212,10 +220,12 @@ class Gaussians:
             raise saved.damaged("dependent")
         if np.any(priors < 0) or abs(priors @ present - 1) > 1e-9:
             raise saved.damaged("priors")
-        dependence = saved.floats("dependence", (len(dependent), p))
-        columns = Columns(
-            saved.array("used", np.bool_, (p,)), dependent.astype(np.intp), dependence
-        )
+        used = saved.array("used", np.bool_, (p,))
+        if saved.version == 1:
+            dependence = saved.floats("dependence", (len(dependent), p)).compress(used, axis=1)
+        else:
+            dependence = saved.floats("dependence", (len(dependent), int(used.sum())))
+        columns = Columns(used, dependent.astype(np.intp), dependence)
         means = saved.floats("means", (K, p))
         calibration = None
         if saved.version > 1 and saved["calibration"] is not None:
@@ -223,5 +233,5 @@ class Gaussians:
             calibration = Calibration(
                 part.number("temperature", least=1e-100), part.floats("biases", (K,))
             )
-        covariances = structure.from_state(saved, K, p)
+        covariances = structure.from_state(saved, len(structure.by_covariance(priors)), used)
         return covariances.gaussians(means, priors, present, columns, calibration)

@@ -10,8 +10,8 @@ from gda._base.typing import Floats
 from gda.gaussians.formula import Formula, Scores
 from gda.gaussians.gaussians import Gaussians
 
-# Beyond this squared distance from the centre, cancellation in a linear form exceeds 1e-10.
-_FAR_APART = 1e6
+#: Beyond this squared distance from the centre, cancellation in a linear form exceeds 1e-10.
+FAR_APART = 1e6
 
 
 class Projection(NamedTuple):
@@ -50,7 +50,7 @@ class LinearGaussians(Gaussians):
     def linear_form(self) -> tuple[Floats, Floats]:
         """`(w, b)` with distance² = |W z|² - 2 (w z + b), for z = x - centre."""
         whitened = self.whitened_means(self.centre)
-        weights = whitened @ self.covariances.whitener(0)
+        weights = self.covariances.pull_back(whitened, 0)
         return weights, -0.5 * np.einsum("ki,ki->k", whitened, whitened)
 
     def formula(self, scores: Scores, near: int | None = None) -> Formula:
@@ -59,8 +59,11 @@ class LinearGaussians(Gaussians):
         weights, intercepts = self.linear_form if near is None else self.linear_form_near(near)
         if scores in ("posterior", "decision"):
             return self._formula(scores, origin, weights=weights, intercepts=intercepts)
-        common = {"covariances": self.covariances, "centres": np.zeros((1, len(origin)))}
-        return self._formula(scores, origin, weights=weights, intercepts=intercepts, **common)
+        terms = self.covariances.distance_terms(np.zeros((1, len(origin))))
+        if (common := terms.get("function")) is None:
+            return self._formula(scores, origin, weights=weights, intercepts=intercepts, **terms)
+        terms["function"] = lambda z: z @ weights.T + intercepts + common(z)
+        return self._formula(scores, origin, **terms)
 
     def coefficients(self) -> tuple[Floats, Floats]:
         """`(w, b)` such that the decisions are ``x @ w.T + b``."""
@@ -74,17 +77,28 @@ class LinearGaussians(Gaussians):
             self.centre, self.deviations, self._squared_norm, zeros, scalings.T.copy(), zeros
         )
 
+    def whitening(self) -> Formula:
+        """The formula of centred coordinates in which the covariance is the identity."""
+        zeros, terms = np.zeros(len(self.used)), self.covariances.whitening_terms()
+        return Formula(self.centre, self.deviations, self._squared_norm, zeros, **terms)
+
+    def boundary(self, a: int, b: int) -> tuple[Floats, Floats, float]:
+        gap, p, peaks = self.means[a] - self.means[b], len(self.used), self._offsets("decision")
+        linear = self.covariances.solve(gap[None], 0)[0] / self.temperature
+        zeros = np.broadcast_to(0.0, (p, p)) if self.covariances.is_low_rank else np.zeros((p, p))
+        return zeros, linear, float(peaks[a] - peaks[b] - (self.means[a] - gap / 2) @ linear)
+
     # Classes far apart
 
     def needs_local_origin(self, scores: Scores) -> bool:
         if scores == "decision" or (scores == "posterior" and len(self.means) <= 2):
             return False
-        return bool(-2 * self.linear_form[1].min() > _FAR_APART)
+        return bool(-2 * self.linear_form[1].min() > FAR_APART)
 
     @property
     def needs_second_view(self) -> bool:
         """Whether rounding could pick, as the class near a row, one that is itself far from it."""
-        return bool(-self.linear_form[1].min() > 1e14 * _FAR_APART)
+        return bool(-self.linear_form[1].min() > 1e14 * FAR_APART)
 
     @cached_property
     def nearest_zero(self) -> int:
@@ -111,15 +125,17 @@ class LinearGaussians(Gaussians):
         scalings, between = np.zeros((p, count)), np.zeros(count)
         if found == 0:
             return Projection(scalings, between)
-        centres, whitener = self.whitened_means(self.centre), self.covariances.whitener(0)
+        centres, covariances = self.whitened_means(self.centre), self.covariances
         if not np.isfinite(centres).all():  # LAPACK's SVD may never return from infinity
             raise ValueError("the scores overflow float64: the means are too many deviations apart")
         weighted = np.sqrt(self.priors)[:, None] * centres[:, self.used]
         _, sizes, directions = np.linalg.svd(weighted, False)
-        scalings[:, :found] = whitener[self.used].T @ directions[:found].T
+        scalings[self.used, :found] = directions[:found].T
+        scalings[:] = covariances.pull_back(scalings.T, 0).T
         # Equal means still differ by their rounding.
-        rounding = np.abs(whitener) @ np.spacing(np.abs(self.centre) + self.deviations)
-        between[:found] = np.square(sizes[:found]) * (sizes[:found] > 4 * np.linalg.norm(rounding))
+        steps = np.spacing(np.abs(self.centre) + self.deviations)
+        rounding = np.sqrt(np.square(steps * np.sqrt(covariances.inverse_variances()[0])).sum())
+        between[:found] = np.square(sizes[:found]) * (sizes[:found] > 8 * rounding)
 
         loadings = scalings * self.deviations[:, None]
         largest = (np.abs(loadings) >= (1 - 1e-6) * np.abs(loadings).max(axis=0)).argmax(axis=0)
@@ -129,7 +145,7 @@ class LinearGaussians(Gaussians):
     def reduced(self, rank: int) -> Self:
         """The same Gaussians, with means that differ only along the first `rank` directions."""
         scalings = self.projection.scalings[:, :rank]
-        moves = (self.means - self.centre) @ scalings @ (self.covariances.matrix(0) @ scalings).T
+        moves = (self.means - self.centre) @ scalings @ self.covariances.times(scalings.T, 0)
         share = min(rank / max(self.projection.scalings.shape[1], 1), 1)
         calibration = self.calibration and self.calibration.for_share(share)
         means = self.centre + self.columns.complete(moves)

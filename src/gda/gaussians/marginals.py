@@ -73,7 +73,7 @@ class Marginals(ABC):
         """The Gaussians of some columns alone, from the bytes of their mask."""
         g, whole = self.gaussians, self._whole
 
-        @lru_cache(max(1, _CACHE_BYTES // (4 * (whole.values.nbytes + g.means.nbytes) + 2**16)))
+        @lru_cache(max(1, _CACHE_BYTES // (4 * (whole.nbytes + g.means.nbytes) + 2**16)))
         def on(kept: bytes) -> Gaussians:
             columns = np.flatnonzero(np.frombuffer(kept, dtype=bool))
             every = Columns.every(len(columns))
@@ -87,14 +87,15 @@ class Marginals(ABC):
     def expected_gaps(self, gaps: Floats, group: Group) -> Floats:
         """Under the first covariance, the gaps from a mean that a common group's own imply."""
         kept, block = group.kept[0], self.on(group.kept.tobytes()).covariances
-        expected: Floats = block.solve(gaps.compress(kept, axis=1), 0) @ self._whole.matrix(0)[kept]
-        return expected
+        pulls = np.zeros(gaps.shape)
+        pulls[:, kept] = block.solve(gaps.compress(kept, axis=1), 0)
+        return self._whole.times(pulls, 0)
 
     @cached_property
     def deviations(self) -> Floats:
         """A typical standard deviation of each column; 0 for one that is never kept."""
         g, deviations = self.gaussians, self.gaussians.deviations.copy()
-        deviations[g.columns.dependent] = np.abs(g.columns.dependence) @ g.deviations
+        deviations[g.columns.dependent] = g.columns.largest_parts(g.deviations)
         return deviations
 
     @property

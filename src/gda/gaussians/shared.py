@@ -7,7 +7,6 @@ import numpy as np
 from gda._base.typing import Floats, Indices, Mask
 from gda.gaussians.covariances import Covariances
 from gda.gaussians.linear import LinearGaussians
-from gda.saving import archive
 
 
 class Shared(Covariances):
@@ -26,8 +25,8 @@ class Shared(Covariances):
         return cls(array[None])
 
     @classmethod
-    def from_scatter(cls, scatter: Covariances) -> Self:
-        return cls(scatter.total().values)
+    def from_scatter(cls, scatter: Covariances) -> Covariances:
+        return scatter.total().as_shared()
 
     def as_seen(self, by_covariance: Floats) -> Any:
         return by_covariance[0]
@@ -51,6 +50,3 @@ class Shared(Covariances):
 
     def whiten_each(self, gaps: Floats) -> Floats:
         return self.whiten(gaps, 0)
-
-    def to_state(self) -> archive.State:
-        return super().to_state() | {"shared": True}

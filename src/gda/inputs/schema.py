@@ -1,8 +1,12 @@
 """The columns that a fit saw, and the check that later input has the same."""
 
+import numbers
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from gda._base.typing import Indices
 from gda.errors import listing, warn
 
 
@@ -34,6 +38,32 @@ class Schema(NamedTuple):
     def column(self, index: int) -> int | str:
         """How a message refers to a column."""
         return self.names[index] if self.names else int(index)
+
+    def positions(self, columns: Any) -> Indices:
+        """Of columns that are given by name or position, as a slice, or as a mask."""
+        p = self.n_features
+        if isinstance(columns, slice):
+            columns = range(p)[columns]
+        chosen: list[Any] = (
+            [columns] if isinstance(columns, str | numbers.Integral) else list(columns)
+        )
+        if chosen and all(isinstance(each, bool | np.bool_) for each in chosen):
+            if len(chosen) != p:
+                raise ValueError(f"a mask of columns needs {p} entries; it has {len(chosen)}")
+            chosen = np.flatnonzero(chosen).tolist()
+        by_name = {name: place for place, name in enumerate(self.names or ())}
+        found = []
+        for each in chosen:
+            if isinstance(each, numbers.Integral) and -p <= int(each) < p:
+                found.append(int(each) % p)
+            elif isinstance(each, str) and each in by_name:
+                found.append(by_name[each])
+            else:
+                names = f", named {listing(self.names)}" if self.names else ", and have no names"
+                raise ValueError(f"there is no column {each!r}: they are 0 to {p - 1}{names}")
+        if not found or len(set(found)) < len(found):
+            raise ValueError(f"choose one or more columns, each once; got {listing(chosen)}")
+        return np.array(found, np.intp)
 
     def stand_ins(self, chosen: list[Any], key: Callable[[str], str] = str) -> list[Any]:
         """The columns for the features, in order, of those that a user has chosen.

@@ -120,7 +120,7 @@ def accumulated(
                 for b in batches
                 if len(b)
             )
-            return completed(total, rows, total.n_rows - moments.n_rows, options)
+            return completed(moments, total, rows, options)
 
     try:
         total = one_pass(LabelReader(parts.csv, known))

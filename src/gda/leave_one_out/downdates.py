@@ -70,7 +70,7 @@ class LeaveOneOut:
         _require(moments.statistics().observed is None)
         self.target = Target(plain, options.shrinkage_target, with_constants=True)
         if self.shrinkage:
-            _require(not (self.target.is_default or plain.pooled.fits_columns_apart))
+            _require(not self.target.is_default)
             _require(self.target.used == fitted.used)
         #: The rows that the default can lose and still be the textbook's estimate.
         self.spare_rows = (
@@ -85,10 +85,11 @@ class LeaveOneOut:
     def _basis(self, g: int) -> tuple[Floats, Floats]:
         """Whitens covariance g; and along each of its axes, the share that is the target's."""
         if g not in self._bases:
-            whitener = self.gaussians.covariances.whitener(g)[self.gaussians.used]
-            target = self.shrinkage * self.sizes[g] * self.target.shape.matrix(0)
-            shares, axes = np.linalg.eigh(whitener @ target @ whitener.T)
-            self._bases[g] = axes.T @ whitener, shares
+            target = self.target.shape.copy().scale(self.shrinkage * self.sizes[g])
+            self._bases[g] = self.gaussians.covariances.split_by_target(
+                g, target, self.gaussians.used
+            )
+            _require(self._bases[g] is not None)
         return self._bases[g]
 
     def predict_proba(self, given: LabelledRows) -> Array:

@@ -1,5 +1,6 @@
 """A fitted model: immutable, and free of scikit-learn."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +17,7 @@ from gda.gaussians.linear import Projection
 from gda.gaussians.marginals import Marginals
 from gda.inputs import Schema, labelled_rows
 from gda.leave_one_out import loo_predict_proba
-from gda.moments import Moments
+from gda.moments import Census, Moments
 from gda.options import Options
 from gda.saving import archive
 from gda.scoring.constants import ConstantsScorer
@@ -48,6 +49,8 @@ class Model(GaussianMethods, Scorable, archive.Saveable):
     schema: Schema
     estimate: Estimate
     _moments: Moments | None
+    _given_census: Census | None
+    _given_distances: Callable[[], Distances] | None
 
     def __init__(
         self,
@@ -56,7 +59,10 @@ class Model(GaussianMethods, Scorable, archive.Saveable):
         options: Options,
         schema: Schema,
         moments: Moments | None,
+        census: Census | None = None,
+        distances: Callable[[], Distances] | None = None,
     ) -> None:
+        """The last two stand for what the `moments` would otherwise give."""
         for array in (classes, estimate.shrinkage, estimate.separating):
             array.setflags(write=False)
         vars(self).update(
@@ -65,6 +71,8 @@ class Model(GaussianMethods, Scorable, archive.Saveable):
             options=options,
             schema=schema,
             _moments=moments,
+            _given_census=census,
+            _given_distances=distances,
             n_threads=options.n_threads,
             nodata=options.nodata,
         )
@@ -113,10 +121,11 @@ class Model(GaussianMethods, Scorable, archive.Saveable):
         """
         options = replace(self.options, **_decision_options(changes, "priors"))
         options.check_cost(len(self.classes))
-        counts = self._fitted.present * 1.0 if self._moments is None else self._moments.counts
+        counts = self._fitted.present * 1.0 if self.census is None else self.census.counts
         fitted = replace(self._fitted, priors=options.class_priors(self.classes, counts))
         estimate = self.estimate._replace(gaussians=fitted)
-        return Model(estimate, self.classes, options, self.schema, self._moments)
+        given = self._moments, self._given_census, self._given_distances
+        return Model(estimate, self.classes, options, self.schema, *given)
 
     @property
     def _fitted(self) -> Gaussians:
@@ -153,7 +162,7 @@ class Model(GaussianMethods, Scorable, archive.Saveable):
             complete = Scorer(gaussians.as_linear().projecting(scalings), outputs)
             return ExpectingScorer(complete, self._marginals) if lenient else complete
         typicality = typicality_among(outputs)
-        distances = self._distances if typicality else None
+        distances = self.distances if typicality else None
         tails = None if distances is None else distances.tails(gaussians.temperature)
         complete = scorer_of(gaussians, outputs, labels, self.options.cost, tails)
         scorer = MarginalScorer(complete, self._marginals, distances) if lenient else complete
@@ -165,11 +174,18 @@ class Model(GaussianMethods, Scorable, archive.Saveable):
     def _constant(self) -> Indices:
         """The columns that were seen to keep one value."""
         constant = self.gaussians.columns.constant
-        blank = self._moments.statistics().blank if self._moments and len(constant) else None
+        blank = self.census and self.census.blank
         return constant if blank is None else constant[~blank[constant]]
 
     @cached_property
-    def _distances(self) -> Distances:
+    def census(self) -> Census | None:
+        """None for given parameters."""
+        return self._given_census or (self._moments.census() if self._moments else None)
+
+    @cached_property
+    def distances(self) -> Distances:
+        if self._given_distances:
+            return self._given_distances()
         return Distances.of(self.estimate, self._moments, self.options)
 
     @cached_property
@@ -201,7 +217,9 @@ class Model(GaussianMethods, Scorable, archive.Saveable):
 
     def summary(self) -> Summary:
         """Classes, columns left out, conditioning, the classical statistics and advice."""
-        return summarise(self.estimate, self.classes, self.options, self.schema, self._moments)
+        return summarise(
+            self.estimate, self.classes, self.options, self.schema, self.census, self._moments
+        )
 
     @property
     def shrinkage(self) -> Floats:
@@ -238,8 +256,15 @@ class Model(GaussianMethods, Scorable, archive.Saveable):
 
     @property
     def moments(self) -> Moments | None:
-        """A copy of what it was fitted from, to train on or merge; None for given parameters."""
-        return None if self._moments is None else self._moments.copy()
+        """A copy of what it was fitted from, to train on or merge; None if it has none.
+
+        It carries the `priors` and `cost`, for an estimator that sets none of its own.
+        """
+        if self._moments is None:
+            return None
+        moments, options = self._moments.copy(), self.options.to_state()
+        moments.carried = {k: options[k] for k in ("priors", "cost") if options[k] is not None}
+        return moments
 
     def is_fitted_from(self, moments: Moments) -> bool:
         return self._moments is not None and self._moments.is_same(moments)
@@ -250,14 +275,24 @@ class Model(GaussianMethods, Scorable, archive.Saveable):
         )
 
     def __getstate__(self) -> archive.State:
-        fields = {
+        return self.state()
+
+    def state(self, moments: bool = True) -> archive.State:
+        kept = self._moments.__getstate__() if moments and self._moments else None
+        # What typicality and a summary need, where the moments will not give it.
+        census = self._given_census if kept else self.census
+        fields: archive.State = {
             "options": self.options.to_state(),
             "classes": self.classes,
             "n_features": self.n_features,
             "feature_names": self.feature_names,
             **self.estimate.to_state(),
-            "moments": None if self._moments is None else self._moments.__getstate__(),
+            "moments": kept,
+            "census": census and census.to_state(),
+            "distances": census and self.distances.to_state(),
         }
+        if kept and np.array_equal(kept["means"], self.means):
+            kept["means"] = self.means  # and so stored once
         return archive.stamp("Model", fields)
 
     def __setstate__(self, state: archive.State) -> None:
@@ -274,9 +309,12 @@ class Model(GaussianMethods, Scorable, archive.Saveable):
             moments = archive.from_state(Moments, saved["moments"])
             if moments.n_features != p or moments.classes.tolist() != classes.tolist():
                 raise saved.damaged("moments")
-        Model.__init__(
-            self, estimate, classes, options, Schema(p, saved.names("feature_names", p)), moments
-        )
+        schema = Schema(p, saved.names("feature_names", p))
+        given: tuple[Any, ...] = ()
+        if saved.get("census") is not None:
+            distances = Distances.from_state(saved, estimate.gaussians)
+            given = Census.from_state(saved.part("census"), len(classes), p), lambda: distances
+        Model.__init__(self, estimate, classes, options, schema, moments, *given)
 
 
 def _decision_options(options: dict[str, Any], *others: str) -> dict[str, Any]:

@@ -5,6 +5,6 @@ hands out `Statistics`: the same numbers as plain arrays.
 """
 
 from gda.moments.moments import Moments
-from gda.moments.statistics import Statistics
+from gda.moments.statistics import Census, Statistics
 
-__all__ = ["Moments", "Statistics"]
+__all__ = ["Census", "Moments", "Statistics"]

@@ -1,33 +1,28 @@
 """The core's sums, with the label of each class."""
 
 import math
-from dataclasses import dataclass
-from typing import Any, NoReturn
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from gda import _core
 from gda._base.dispatch import fits_with_blas
 from gda._base.locks import cached_property
-from gda._base.machine import check_memory, step_size
+from gda._base.machine import check_memory
 from gda._base.typing import Array, Floats, Indices, Mask
-from gda.errors import Message, Option
-from gda.gaussians import Covariances
+from gda.gaussians import LOW_RANK, Covariances, DiagonalCovariances
 from gda.gaussians.cholesky import reciprocal
-from gda.inputs import Block, LabelledRows, Schema, take_rows
+from gda.gaussians.terms import Rows
+from gda.inputs import Schema
 from gda.inputs.classes import unify
-from gda.inputs.table import rows_per_copy
-from gda.inputs.weights import check_weights
+from gda.moments.arrays import SumsArrays
 from gda.moments.cell_sums import CellSums
-from gda.moments.forgetting import faded_weights
-from gda.moments.statistics import Statistics
-from gda.saving import archive
+from gda.moments.scatter_rows import ScatterRows, suits_rows
+from gda.moments.statistics import Census, Statistics
 
 # The sums, the covariances, their whiteners and half as much again for a plan.
 _COPIES_IN_A_FIT = 3.5
-# The label codes of a block take a few megabytes.
-_BLOCK_ROWS = 1 << 20
-_PRODUCTS_PER_CYCLE = 16
 
 
 @dataclass
@@ -52,56 +47,32 @@ class ClassSums:
     #: No value in them is larger.
     largest: float = math.inf
     blank: Mask | None = None
+    #: While they are few, the scatter is the products of these, and the core has only variances.
+    rows: ScatterRows | None = None
+    #: As the core has the variances: the size of what they are the remainder of, if anything.
+    peaks: Floats | None = None
     shared: bool = False
 
     @classmethod
-    def empty(cls, structure: type[Covariances], schema: Schema, labels: Array) -> "ClassSums":
-        """For distinct labels."""
-        _check_size(structure, schema.n_features, len(labels))
-        core = _core.Sums(structure.scatter, schema.n_features, len(labels))
-        return cls(structure, schema, labels, _slots(labels), core)
-
-    @classmethod
-    def of_rows(
-        cls,
-        structure: type[Covariances],
-        rows: LabelledRows,
-        half_life: float | None,
-        skip_incomplete: bool,
-        n_threads: int,
+    def empty(
+        cls, structure: type[Covariances], schema: Schema, labels: Array, is_low_rank: bool = False
     ) -> "ClassSums":
-        """In one pass."""
-        table, labels, weights = rows
-        schema, sums, n_skipped = table.schema, None, 0
-        p = structure.rows_needed(table.n_columns)
-        products = table.n_columns * (p + 1) // 2
-        most_rows = max(256, step_size(products / _PRODUCTS_PER_CYCLE, n_threads))
-        for start, stop, block in table.blocks(min(_BLOCK_ROWS, most_rows)):
-            codes, values = labels.encode(start, stop, n_threads)
-            # Labels of these types differ if their bytes do, so the first block needs no matching.
-            if sums is None and values.dtype.kind in "iuUS":
-                sums, slots = cls.empty(structure, schema, values), list(range(len(values)))
-            else:
-                sums, slots = (sums or cls.empty(structure, schema, _NO_LABELS)).including(values)
-            some = faded_weights(weights, half_life, start, stop, table.n_rows)
-            skipped = sums.core.accumulate(
-                block, codes, slots, some, skip_incomplete, fits_with_blas(p), n_threads
-            )
-            if skipped is None:
-                _explain_failure(rows, start, stop, skip_incomplete)
-            if skipped:
-                n_skipped += sums._take_incomplete(
-                    block, np.take(slots, codes.to_numpy()), some, start
-                )
-        sums = sums or cls.empty(structure, schema, _NO_LABELS)
-        sums.n_rows, sums.n_skipped = table.n_rows, n_skipped
-        return sums
+        """For distinct labels."""
+        stored = DiagonalCovariances if is_low_rank else structure
+        _check_size(stored, schema.n_features, len(labels))
+        core = _core.Sums(stored.scatter, schema.n_features, len(labels))
+        rows = ScatterRows() if is_low_rank else None
+        return cls(structure, schema, labels, _slots(labels), core, rows=rows)
 
     @cached_property
     def order(self) -> list[int]:
         """The slots, by increasing label."""
         slots: list[int] = self.labels.argsort().tolist()
         return slots
+
+    @property
+    def _stored(self) -> type[Covariances]:
+        return self.structure if self.rows is None else DiagonalCovariances
 
     def including(self, labels: Array) -> tuple["ClassSums", list[int]]:
         """Sums that may be added to and have these classes too, and the slot of each."""
@@ -115,7 +86,7 @@ class ClassSums:
         if new:
             merged = np.concatenate([merged, labels[list(new.values())]])
             slots = slots | {value: slot for slot, value in enumerate(new, len(slots))}
-            _check_size(self.structure, self.schema.n_features, len(slots))
+            _check_size(self._stored, self.schema.n_features, len(slots))
         core = self.core
         if len(slots) > core.capacity:  # with room to spare, so that growing is cheap on average
             core = core.resized(len(self.slots), max(len(slots), core.capacity * 3 // 2))
@@ -124,28 +95,41 @@ class ClassSums:
         cells = self.cells
         if new and cells is not None:
             cells = cells.moved(range(len(self.slots)), len(slots))
-        rest = self.n_rows, self.n_skipped, cells, self.thinned, self.largest, self.blank
-        sums = ClassSums(self.structure, self.schema, merged, slots, core, *rest)
+        counts = self.n_rows, self.n_skipped, cells, self.thinned
+        rest = self.largest, self.blank, self.rows, self.peaks
+        sums = ClassSums(self.structure, self.schema, merged, slots, core, *counts, *rest)
+        if not new and "order" in vars(self):
+            sums.order = self.order
         return sums, [slots[value] for value in values]
 
-    def _take_incomplete(
-        self, block: Block, slots: Indices, weights: Floats | None, first_row: int
-    ) -> int:
-        """Take the rows of a block that the core has left out. Returns how many are skipped."""
-        n_skipped, step = 0, rows_per_copy(8 * self.schema.n_features)
-        weights = np.ones(len(slots)) if weights is None else weights
-        check_weights(weights, first_row)
-        for some in (slice(start, start + step) for start in range(0, len(slots), step)):
-            rows = take_rows(block, some)
-            picks = np.flatnonzero(np.isnan(rows).any(axis=1))
-            own, shares = slots[some][picks], weights[some][picks]
-            if not self.structure.fits_columns_apart:
-                self.thinned |= frozenset(np.unique(own[shares > 0]).tolist())
-                n_skipped += len(picks)
-            elif len(picks):
-                cells = CellSums.of_rows(rows[picks], own, shares, len(self.labels))
-                self.cells = cells if self.cells is None else self.cells.joined(cells)
-        return n_skipped
+    def ready_for(self, added: "ClassSums", slots: list[int]) -> "ClassSums":
+        """These, or the same with matrices if rows would no longer be the cheaper form."""
+        if self.rows is None:
+            return self
+        if added.rows is not None:
+            sizes = self.rows.sizes(len(self.labels))
+            sizes[slots] += added.rows.sizes(len(slots)) + (self.core.weights[slots, 0] > 0)
+            if suits_rows(self.structure, self.schema.n_features, sizes):
+                return self
+        return self.in_full()
+
+    def in_full(self) -> "ClassSums":
+        """With matrices."""
+        if self.rows is None:
+            return self
+        core, slots = (
+            self.empty(self.structure, self.schema, self.labels).core,
+            range(len(self.labels)),
+        )
+        full = replace(self, core=core, rows=None, shared=False)
+        core.merge(self.core, slots, 1, *full.merging(self))
+        return full
+
+    def merging(self, added: "ClassSums") -> tuple[Any, ...]:
+        """The further arguments with which the core merges the other's."""
+        if added.rows is None or self.rows is not None:
+            return ()
+        return *added.rows.joined(self.schema.n_features), fits_with_blas(self.schema.n_features)
 
     def take_in(self, added: "ClassSums", slots: list[int], left: float) -> None:
         """All of a merge but the core's. `left` is the share of the weight so far that stays."""
@@ -153,6 +137,12 @@ class ClassSums:
         self.n_skipped += added.n_skipped
         self.blank = None if self.blank is None or added.blank is None else self.blank & added.blank
         self.largest = max(self.largest, added.largest)
+        if self.rows is not None and added.rows is not None:
+            self.rows = self.rows.merged(self.core, added.rows, added.core, slots, left)
+        if added.peaks is not None:
+            peaks = self.peaks_by_slot()
+            peaks[slots] += added.peaks_by_slot()
+            self.peaks = peaks
         if added.thinned:
             self.thinned |= {slots[slot] for slot in added.thinned}
         if self.cells is not None:
@@ -161,33 +151,58 @@ class ClassSums:
             cells = added.cells.moved(slots, len(self.labels))
             self.cells = cells if self.cells is None else self.cells.joined(cells)
 
-    def _with_cells(self, slots: list[int]) -> CellSums:
-        assert self.cells is not None
+    def peaks_by_slot(self) -> Floats:
+        """A copy of `peaks`, with zeros for the classes that came since."""
+        peaks = np.zeros((len(self.labels), self.schema.n_features))
+        if self.peaks is not None:
+            peaks[: len(self.peaks)] = self.peaks
+        return peaks
+
+    def sorted_rows(self) -> tuple[Floats, Indices]:
+        """The `rows` in the order of the labels, and the bounds between the classes."""
+        assert self.rows is not None
+        rows = self.rows = self.rows.sorted(self.order, self.schema.n_features)
+        bounds = np.r_[0, rows.sizes(len(self.labels))[self.order].cumsum()]
+        return rows.joined(self.schema.n_features)[0], bounds
+
+    def variances(self, slots: list[int]) -> Floats:
+        """The diagonals of the scatter behind the covariances of these classes."""
+        if self.rows is None:
+            return self.core.variances(slots)
+        return self.structure.by_covariance(self.core.variances(range(len(self.labels))), slots)
+
+    def with_cells(self, slots: list[int]) -> CellSums:
         core = self.core
         complete = CellSums.of_complete(
             core.weights[slots], core.means[slots, 0], core.variances(slots)
         )
+        if self.cells is None:
+            return complete
         return complete.joined(CellSums(*(array[slots] for array in self.cells)))
 
-    def counts(self) -> Floats:
+    def census(self) -> Census:
         """In the order of the labels."""
-        counts = self.core.weights[:, 0].take(self.order)
-        return counts if self.cells is None else counts + self.cells.weights[self.order, -1]
+        weights, blank = self.core.weights.take(self.order, axis=0).T.copy(), self.blank
+        if self.cells is not None:
+            cells = self.with_cells(self.order)
+            weights = np.array([cells.weights[:, -1], cells.squared_weights[:, -1]])
+            blank = (np.square(cells.weights.sum(axis=0)) <= cells.squared_weights.sum(axis=0))[:-1]
+        return Census(weights[0], weights[1], self.n_rows, self.n_skipped, blank)
+
+    def _scatter(self) -> Covariances:
+        if self.rows is None:
+            return self.structure(self.core.export_scatter(self.order))
+        return LOW_RANK[self.structure].of_scatter(*self.sorted_rows())
 
     def statistics(self) -> Statistics:
-        core, order, n_rows = self.core, self.order, self.n_rows - self.n_skipped
+        (counts, squares, n_rows, n_skipped, blank), order = self.census(), self.order
         if self.cells is None:
-            counts, squares = core.weights.take(order, axis=0).T.copy()
-            means, scatter = core.means[:, 0].take(order, axis=0), core.export_scatter(order)
-            observed, blank = None, self.blank
+            means, scatter, observed = self.core.means[order, 0], self._scatter(), None
         else:
-            cells = self._with_cells(order)
-            counts, squares = cells.weights[:, -1], cells.squared_weights[:, -1]
-            *by_column, means, scatter = (array[:, :-1].copy() for array in cells)
-            observed = by_column[0], by_column[1]
-            blank = np.square(observed[0].sum(axis=0)) <= observed[1].sum(axis=0)
-        numbers = counts, squares, means, self.structure(scatter)
-        return Statistics(self.labels[order], *numbers, self.schema, n_rows, observed, blank)
+            *by_column, means, variances = (a[:, :-1].copy() for a in self.with_cells(order))
+            observed, scatter = (by_column[0], by_column[1]), self.structure(variances)
+        numbers = counts, squares, means, scatter, self.schema, n_rows - n_skipped
+        return Statistics(self.labels[order], *numbers, observed, blank)
 
     def extremes(self, slots: list[int]) -> Floats:
         """(2, p): bounds on the usual size of a value in these classes, and on the size of any."""
@@ -203,59 +218,46 @@ class ClassSums:
     def means_and_deviations(self, slots: list[int]) -> tuple[Mask, Floats, Floats]:
         """After whether a class has any weight: three arrays that broadcast to (slots, p)."""
         if self.cells is not None:
-            weights, _, means, scatter = (array[:, :-1] for array in self._with_cells(slots))
+            weights, _, means, scatter = (array[:, :-1] for array in self.with_cells(slots))
             return weights > 0, means, np.sqrt(scatter * reciprocal(weights))
-        weights, scatter = self.core.weights[slots, :1], self.core.variances(slots)
+        weights, scatter = self.core.weights[slots, :1], self.variances(slots)
         behind = self.structure.by_covariance(np.minimum(self.core.weights[:, :1], 1e300), slots)
         return weights > 0, self.core.means[slots, 0], np.sqrt(scatter * reciprocal(behind))
 
-    def to_state(self) -> archive.State:
-        """In the order of the labels. The incomplete rows stay apart."""
-        order, scatter = self.order, self.structure(self.core.export_scatter(self.order))
-        return {
-            "n_features": self.schema.n_features,
-            "feature_names": self.schema.names,
-            "n_rows": self.n_rows,
-            "n_skipped": self.n_skipped,
-            "classes": self.labels[order],
-            "weights": self.core.weights[order],
-            "means": self.core.means[order],
-            "scatter": scatter.as_seen(scatter.values),
-            "cells": None if self.cells is None else np.array(self.cells)[:, order],
-            "blank": self.blank,
-            "thinned": np.isin(order, list(self.thinned)),
-        }
+    def arrays(self, slots: list[int] | None = None) -> SumsArrays:
+        """Copies, in the order of the labels; or with matrices, of these `slots` alone."""
+        order, rows = self.order if slots is None else slots, None
+        if self.rows is not None:
+            rows = Rows(*self.sorted_rows())
+        return SumsArrays(
+            self.structure,
+            self.schema,
+            self.labels[order],
+            self.core.weights[order],
+            self.core.means[order],
+            self.core.export_scatter(order) if rows is None else rows,
+            self.n_rows,
+            self.n_skipped,
+            None if self.cells is None else np.array(self.cells)[:, order],
+            np.isin(order, list(self.thinned)),
+            self.blank,
+            None if self.peaks is None else self.peaks_by_slot()[order],
+        )
 
     @classmethod
-    def from_state(cls, structure: type[Covariances], saved: archive.Fields) -> "ClassSums":
-        labels, p = saved.labels("classes"), saved.count("n_features")
-        K, schema = len(labels), Schema(p, saved.names("feature_names", p))
-        scatter = saved.floats("scatter", structure.shape(K, p))
-        sums = cls.empty(structure, schema, labels)
-        sums.core.import_scatter(scatter)
-        sums.core.weights[:] = saved.floats("weights", (K, 2), finite=False)
-        sums.core.means[:] = saved.floats("means", (K, 2, p))
-        sums.n_rows, sums.n_skipped = saved.count("n_rows"), saved.count("n_skipped")
-        if saved.version > 1:
-            sums.thinned = frozenset(
-                np.flatnonzero(saved.array("thinned", np.bool_, (K,))).tolist()
-            )
-            if saved["blank"] is not None:
-                sums.blank = saved.array("blank", np.bool_, (p,))
-            if saved["cells"] is not None and structure.fits_columns_apart:
-                sums.cells = CellSums(*saved.floats("cells", (4, K, p + 1)))
+    def of(cls, arrays: SumsArrays) -> "ClassSums":
+        structure, schema, labels, weights, means, scatter = arrays[:6]
+        sums = cls.empty(structure, schema, labels, isinstance(scatter, Rows))
+        if isinstance(scatter, Rows):
+            sums.rows = ScatterRows.of(scatter.values, np.arange(len(labels)).repeat(scatter.sizes))
+        sums.core.import_scatter(scatter.squares if isinstance(scatter, Rows) else scatter)
+        sums.core.weights[:], sums.core.means[:] = weights, means
+        sums.n_rows, sums.n_skipped = arrays.n_rows, arrays.n_skipped
+        sums.cells = None if arrays.cells is None else CellSums(*arrays.cells)
+        sums.blank, sums.peaks = arrays.blank, arrays.peaks
+        if arrays.thinned is not None:
+            sums.thinned = frozenset(np.flatnonzero(arrays.thinned).tolist())
         return sums
-
-    @classmethod
-    def from_statistics(cls, sample: Statistics) -> "ClassSums":
-        sums = cls.empty(type(sample.scatter), sample.schema, sample.classes)
-        sums.core.import_scatter(sample.scatter.values)
-        sums.core.weights[:] = np.c_[sample.counts, sample.squared_weights]
-        sums.core.means[:, 0], sums.n_rows, sums.blank = sample.means, sample.n_rows, sample.blank
-        return sums
-
-
-_NO_LABELS = np.empty(0, np.int64)
 
 
 def _slots(labels: Array) -> dict[Any, int]:
@@ -268,20 +270,3 @@ def _check_size(structure: type[Covariances], p: int, K: int) -> None:
         id_column = " With so many classes, check that the label is not an id column." * (K > 1000)
         what = f"A fit of {K:,} classes and {p:,} features"
         check_memory(n_bytes, what, structure.if_too_large + id_column)
-
-
-def _explain_failure(rows: LabelledRows, start: int, stop: int, allow_nan: bool) -> NoReturn:
-    """The core only notices that a block's sums are not finite. Find the value to blame."""
-    table, _, weights = rows
-    if weights is not None:
-        check_weights(weights[start:stop].astype(np.float64), start)
-    largest = np.zeros(table.n_columns)
-    for first, last, values in table.arrays(start, stop):
-        table.check_finite(values, range(first, last), allow_nan)
-        largest = np.fmax(largest, np.fmax.reduce(np.abs(values)))
-    column = table.schema.column(int(largest.argmax()))
-    fault = (
-        f"column {column!r} reaches {largest.max():.3g}, and its weighted squares overflow "
-        "float64: rescale X or sample_weight, or name a fill value with "
-    )
-    raise ValueError(Message(fault, Option("nodata")))

@@ -2,24 +2,38 @@
 
 import math
 from collections.abc import Set
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
 from gda._base import checks
 from gda._base.locks import update_lock
 from gda._base.machine import check_threads, resolve_threads
-from gda._base.typing import Array, Data, Floats
-from gda.gaussians import BY_SCATTER, Covariances
+from gda._base.typing import Array, Data, Floats, Indices, Mask
+from gda.gaussians import BY_SCATTER, Covariances, DiagonalCovariances
 from gda.inputs import LabelledRows, Schema, as_labels, labelled_rows
 from gda.inputs.targets import distinct_labels
+from gda.moments.arrays import SumsArrays
 from gda.moments.class_sums import ClassSums
+from gda.moments.difference import difference
 from gda.moments.fill_values import check_added
 from gda.moments.forgetting import FORGOTTEN, fade
-from gda.moments.statistics import Statistics
+from gda.moments.scatter_rows import suits_rows
+from gda.moments.statistics import Census, Statistics
+from gda.moments.summing import sums_of
 from gda.saving import archive
 
 ScatterKind = Literal["class", "pooled", "diagonal"]
+
+
+class Changes(NamedTuple):
+    classes: Array
+    census: Census
+    #: To ask with next time.
+    stamp: float
+    #: The places of the classes that have had rows since, and their means.
+    places: Indices
+    means: Floats
 
 
 @archive.public
@@ -76,6 +90,8 @@ class Moments(archive.Saveable):
         self.structure = structure
         self.half_life, self.missing, self.n_threads = half_life, missing, n_threads
         self.nodata = nodata
+        #: As they are saved: the priors and cost of the model that these came from.
+        self.carried: dict[str, Data] = {}
         self._sums: ClassSums | None = None
         self._lock = update_lock()
 
@@ -138,9 +154,17 @@ class Moments(archive.Saveable):
 
     def with_statistics(self, sample: Statistics, n_skipped: int = 0) -> Self:
         """Moments with these settings, and those numbers."""
-        moments, sums = self.of(self.structure, *self.settings), ClassSums.from_statistics(sample)
-        sums.n_rows, sums.n_skipped = sample.n_rows + n_skipped, n_skipped
-        moments._sums = sums
+        return self._with(ClassSums.of(SumsArrays.of_statistics(sample, n_skipped)))
+
+    def with_blank(self, columns: Mask) -> Self:
+        """These, noting that under two values were seen in these columns."""
+        assert self._sums is not None
+        self._sums.blank = columns
+        return self
+
+    def _with(self, sums: ClassSums) -> Self:
+        moments = self.of(sums.structure, *self.settings)
+        moments._sums, moments.carried = sums, self.carried
         return moments
 
     def update(self, X: Data, y: Data, sample_weight: Data = None, *, classes: Data = None) -> Self:
@@ -156,7 +180,8 @@ class Moments(archive.Saveable):
     def add(self, rows: LabelledRows, classes: Data = None, checked: bool = False) -> Self:
         """`update`, for rows whose columns have been checked; and their sizes, if `checked`."""
         skip, n_threads = self.missing == "marginalize", resolve_threads(self.n_threads)
-        added = ClassSums.of_rows(self.structure, rows, self.half_life, skip, n_threads)
+        joins_matrices = self._sums is not None and self._sums.rows is None
+        added = sums_of(self.structure, rows, self.half_life, skip, n_threads, joins_matrices)
         if classes is not None:
             declared = as_labels(list(classes) if isinstance(classes, Set) else classes, None)
             added, _ = added.including(declared.encode(0, len(declared.keys), 1)[1])
@@ -176,20 +201,18 @@ class Moments(archive.Saveable):
             if total is None:
                 self._sums = added
                 return
+            total = total.ready_for(added, slots)
             total.take_in(added, slots, left)
+            further = total.merging(added)
             # No Python call separates these two, so Ctrl-C cannot come between them.
             self._sums = total
-            total.core.merge(added.core, slots, left)
+            total.core.merge(added.core, slots, left, *further)
 
     def __add__(self, other: "Moments") -> "Moments":
         """The moments of both sets of rows, with classes aligned by label."""
         if not isinstance(other, Moments):
             return NotImplemented
-        if other.kind != self.kind:
-            raise ValueError(
-                f"cannot add moments with scatter={self.kind!r} and {other.kind!r}; "
-                "gather both with the same scatter"
-            )
+        self._check_kind(other, "add")
         total, added = self.copy(), other.copy()._sums
         if added is None:
             return total
@@ -203,6 +226,53 @@ class Moments(archive.Saveable):
         total._sums.schema.check(added.schema, "Moments")
         total._merge(added)
         return total
+
+    def _check_kind(self, other: "Moments", verb: str) -> None:
+        if other.kind != self.kind:
+            raise ValueError(
+                f"cannot {verb} moments with scatter={self.kind!r} and {other.kind!r}; "
+                "gather both with the same scatter"
+            )
+
+    def __sub__(self, other: "Moments") -> "Moments":
+        """The moments without the other's rows. A class that loses all its rows goes too.
+
+        Raises
+        ------
+        ValueError
+            If those rows cannot be among these, if too few digits would be left, or with
+            `half_life`.
+        """
+        if not isinstance(other, Moments):
+            return NotImplemented
+        self._check_kind(other, "subtract")
+        whole, part = self.copy()._sums, other.copy()._sums
+        if part is None:
+            return self.copy()
+        if self.half_life is not None or other.half_life is not None:
+            raise ValueError(
+                "cannot subtract moments with a half_life, under which a row's weight depends on "
+                "when it came"
+            )
+        whole = whole or ClassSums.empty(
+            self.structure, part.schema, part.labels[:0], part.rows is not None
+        )
+        whole.schema.check(part.schema, "Moments")
+        return self._with(difference(whole, part))
+
+    def select(self, columns: Data) -> "Moments":
+        """The moments of these columns, in this order: names, positions, a slice or a mask.
+
+        Rows that were skipped for a gap in another column stay skipped.
+        """
+        sums = self.copy()._sums
+        if sums is None:
+            raise ValueError("these moments have no columns yet")
+        chosen = ClassSums.of(sums.arrays().select(sums.schema.positions(columns)))
+        is_wide = chosen.rows and suits_rows(
+            self.structure, chosen.schema.n_features, chosen.rows.sizes(len(chosen.labels))
+        )
+        return self._with(chosen if is_wide else chosen.in_full())
 
     def __radd__(self, other: int) -> "Moments":
         """Lets `sum` start from 0."""
@@ -235,6 +305,41 @@ class Moments(archive.Saveable):
             _forget(sample.counts)
         return sample
 
+    def census(self) -> Census:
+        """Their counts alone."""
+        with self._lock:
+            census = (
+                self._sums.census() if self._sums else Census(np.empty(0), np.empty(0), 0, 0, None)
+            )
+        if self.half_life is not None:
+            _forget(census.counts)
+        return census
+
+    def changes(self, since: float) -> "Changes":
+        """Since the `stamp` of earlier changes; or since -1, which gives every class."""
+        with self._lock:
+            assert self._sums is not None
+            sums, census = self._sums, self.census()
+            slots = np.array(sums.order)
+            stamps = sums.core.stamps[slots]
+            changed = np.flatnonzero(stamps > since)
+            means = sums.core.means[slots[changed], 0]
+        return Changes(sums.labels[slots], census, stamps.max(), changed, means)
+
+    def of_class(self, place: int) -> "Moments":
+        """Of one class alone, for moments that have a matrix for each."""
+        with self._lock:
+            assert self._sums is not None
+            return self._with(ClassSums.of(self._sums.arrays([self._sums.order[place]])))
+
+    def variances_alone(self) -> Statistics:
+        """The statistics that diagonal moments would have, for moments by class."""
+        with self._lock:
+            assert self._sums is not None
+            (classes, census, *_, means), sums = self.changes(-1), self._sums
+            variances = DiagonalCovariances(sums.variances(sums.order))
+        return Statistics(classes, *census[:2], means, variances, sums.schema, census.n_rows)
+
     def lost_classes(self) -> list[object]:
         """Those that have had rows, and only such as were skipped."""
         sums = self._sums
@@ -259,19 +364,19 @@ class Moments(archive.Saveable):
     @property
     def counts(self) -> Floats:
         """(K,): the total weight of each class; 0 once `half_life` has faded it away."""
-        with self._lock:
-            counts = np.empty(0) if self._sums is None else self._sums.counts()
-        return counts if self.half_life is None else _forget(counts)
+        return self.census().counts
 
     @property
     def squared_weights(self) -> Floats:
         """(K,): the sum of the squared weights of each class."""
-        return self.statistics().squared_weights
+        return self.census().squared_weights
 
     @property
     def means(self) -> Floats:
         """(K, p); zeros for a class with no weight."""
-        return self.statistics().means
+        if self._sums is None or self._sums.cells is not None:
+            return self.statistics().means
+        return self.changes(-1).means
 
     @property
     def scatter(self) -> Floats:
@@ -308,6 +413,11 @@ class Moments(archive.Saveable):
         sizes = f"{self.n_rows:,} rows, {self.n_features} features, {len(self.classes)} classes"
         return f"<Moments(scatter={self.kind!r}): {sizes}>"
 
+    def state(self, moments: bool = True) -> archive.State:
+        if not moments:
+            raise ValueError("moments=False would leave nothing of a Moments to save")
+        return self.__getstate__()
+
     def __getstate__(self) -> archive.State:
         sums = self.copy()._sums
         fields = {
@@ -315,20 +425,22 @@ class Moments(archive.Saveable):
             "half_life": None if self.half_life is None else float(self.half_life),
             "missing": self.missing,
             "n_threads": None if self.n_threads is None else int(self.n_threads),
-            "nodata": None if self.nodata is None else np.array(self.nodata, np.float64),
+            "nodata": archive.real(self.nodata),
+            "carried": self.carried,
         }
-        return archive.stamp("Moments", fields | (sums.to_state() if sums else {"n_features": 0}))
+        return archive.stamp(
+            "Moments", fields | (sums.arrays().to_state() if sums else {"n_features": 0})
+        )
 
     def __setstate__(self, state: archive.State) -> None:
         saved = archive.Fields(state, "Moments")
         options = {name: saved[name] for name in ("half_life", "missing", "n_threads")}
-        nodata = state.get("nodata")
-        Moments.__init__(
-            self, saved["kind"], nodata=None if nodata is None else float(nodata), **options
-        )
+        Moments.__init__(self, saved["kind"], nodata=saved.real("nodata"), **options)
+        carried = saved.get("carried") or {}
+        self.carried = {name: carried[name] for name in ("priors", "cost") if name in carried}
         self.half_life = self.half_life and float(self.half_life)  # JSON integers have no limit
         if saved.count("n_features"):
-            self._sums = ClassSums.from_state(self.structure, saved)
+            self._sums = ClassSums.of(SumsArrays.from_state(self.structure, saved))
 
 
 def _forget(counts: Floats) -> Floats:

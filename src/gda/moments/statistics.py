@@ -7,6 +7,7 @@ import numpy as np
 from gda._base.typing import Array, Floats, Mask
 from gda.gaussians import Covariances
 from gda.inputs import Schema
+from gda.saving import archive
 
 TINY = float(np.finfo(np.float64).tiny)
 # A smaller difference of two sums of weights is mostly their rounding.
@@ -19,11 +20,42 @@ def row_weights(counts: Floats, squared_weights: Floats) -> Floats:
     return weights
 
 
+def rows_of(counts: Floats, squared_weights: Floats) -> Floats:
+    """By class. Weights below 1 are shares of a row, not counts of rows."""
+    rows: Floats = counts / np.maximum(row_weights(counts, squared_weights), TINY)
+    return rows
+
+
 def degrees_of_freedom(counts: Floats, squared_weights: Floats, ddof: float) -> Floats:
     """Each class's weight, less that of `ddof` rows."""
     degrees: Floats = counts - ddof * row_weights(counts, squared_weights)
     degrees[degrees < _CANCELLED * counts] = 0
     return degrees
+
+
+class Census(NamedTuple):
+    """How many rows the moments have seen: all that a model needs of them once it is fitted."""
+
+    counts: Floats
+    squared_weights: Floats
+    #: With the skipped ones.
+    n_rows: int
+    n_skipped: int
+    #: The columns that had under two values.
+    blank: Mask | None
+
+    @property
+    def rows(self) -> Floats:
+        return rows_of(self.counts, self.squared_weights)
+
+    def to_state(self) -> archive.State:
+        return self._asdict()
+
+    @classmethod
+    def from_state(cls, saved: archive.Fields, K: int, p: int) -> "Census":
+        weights = (saved.floats(name, (K,), finite=False) for name in cls._fields[:2])
+        blank = None if saved["blank"] is None else saved.array("blank", np.bool_, (p,))
+        return cls._make([*weights, saved.count("n_rows"), saved.count("n_skipped"), blank])
 
 
 class Statistics(NamedTuple):
@@ -44,9 +76,7 @@ class Statistics(NamedTuple):
 
     @property
     def rows(self) -> Floats:
-        """By class. Weights below 1 are shares of a row, not counts of rows."""
-        rows: Floats = self.counts / np.maximum(self.row_weights, TINY)
-        return rows
+        return rows_of(self.counts, self.squared_weights)
 
     def recounted(self, rows: Floats) -> "Statistics":
         """As if each class had only so many rows, of weight 1. Overwrites the scatter."""

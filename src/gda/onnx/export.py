@@ -113,6 +113,9 @@ def _scores(op: Graph, rows: Value, gaps: Value | None, model: Deployable, large
     gaussians = model.gaussians
     if gaps is not None:
         return _marginal_scores(op, rows, gaps, gaussians, formula)
+    if formula.function is not None:
+        scores: Value = formula.function(rows - formula.origin)
+        return scores * formula.gain**2 + formula.offsets
     if formula.covariances is not None:
         return (
             _squared_distances(op, rows, gaussians) * (-0.5 / gaussians.temperature)

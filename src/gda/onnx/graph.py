@@ -40,6 +40,11 @@ class Value:
     def __matmul__(self, other: "Operand") -> "Value":
         return self.graph("MatMul", self, other)
 
+    def __array_function__(self, function: Any, _: Any, arguments: Any, options: Any) -> Any:
+        if function is not np.concatenate:
+            return NotImplemented
+        return self.graph("Concat", *arguments[0], **options)
+
 
 Operand: TypeAlias = Value | Array | float
 
@@ -50,6 +55,7 @@ class Graph:
     def __init__(self) -> None:
         self._nodes: list[onnx.NodeProto] = []
         self._constants: dict[str, Array] = {}
+        self._names: dict[object, str] = {}
         self._inputs: list[onnx.ValueInfoProto] = []
         self._outputs: list[onnx.ValueInfoProto] = []
 
@@ -65,8 +71,11 @@ class Graph:
         return Value(self, name)
 
     def constant(self, value: Array | float) -> Value:
-        name = f"constant_{len(self._constants)}"
-        self._constants[name] = np.asarray(value)
+        """Views of the same memory are stored once."""
+        array = np.asarray(value)
+        key = array.ctypes.data, array.shape, array.strides, array.dtype
+        name = self._names.setdefault(key, f"constant_{len(self._constants)}")
+        self._constants.setdefault(name, array)
         return Value(self, name)
 
     def cast(self, value: Value, dtype: DTypeLike) -> Value:

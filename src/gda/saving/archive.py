@@ -3,7 +3,9 @@
 A state is a tree of dicts whose leaves are arrays or JSON values. Pickles carry it as it is.
 """
 
+import contextlib
 import copy
+import functools
 import io
 import json
 import math
@@ -13,12 +15,14 @@ from typing import IO, Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from gda._base.typing import Array, Floats
+from gda._base.typing import Array, Floats, Indices
 from gda.inputs.classes import check_alike, find_unfit
+from gda.saving import triangles
 from gda.saving.atomic import replacing
 from gda.saving.tagged import from_tagged, to_tagged
 
 State: TypeAlias = dict[str, Any]
+File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 
 FORMAT_VERSION = 2
 _HEADER = "header.json"
@@ -32,6 +36,13 @@ def stamp(type_name: str, fields: State) -> State:
     return {"format": "gda", "version": FORMAT_VERSION, "type": type_name, **fields}
 
 
+def real(value: float | None) -> Any:
+    """An option that may be infinite or NaN, as JSON's numbers may not."""
+    if value is None or math.isfinite(value):
+        return value if value is None else float(value)
+    return np.array(value, np.float64)
+
+
 def _check_stamp(state: Any) -> None:
     if not isinstance(state, dict) or state.get("format") != "gda":
         raise UnreadableError("it was not saved by gda")
@@ -42,6 +53,10 @@ def _check_stamp(state: Any) -> None:
         raise UnreadableError(
             f"it has format version {version}, newer than the {FORMAT_VERSION} that this release "
             "reads: upgrade gaussian-discriminant"
+        )
+    if needs := state.get("needs"):
+        raise UnreadableError(
+            f"it needs {needs!r}, which is newer than this release: upgrade gaussian-discriminant"
         )
 
 
@@ -64,19 +79,36 @@ class Fields:
             raise self.damaged(name)
         return self._state[name]
 
+    def get(self, name: str) -> Any:
+        """None if an earlier version lacks it."""
+        return self._state.get(name)
+
+    def parts(self, name: str) -> list["Fields"]:
+        """A list of one or more plain objects."""
+        if not isinstance(items := self[name], list) or not items:
+            raise self.damaged(name)
+        return [self._holding(item, name) for item in items]
+
+    def _holding(self, state: Any, name: str) -> "Fields":
+        if not isinstance(state, dict):
+            raise self.damaged(name)
+        part = copy.copy(self)
+        part._state = state
+        return part
+
     def part(self, name: str) -> "Fields":
         """A plain object among the fields."""
-        part = copy.copy(self)
-        part._state = self[name]
-        if not isinstance(part._state, dict):
-            raise self.damaged(name)
-        return part
+        return self._holding(self[name], name)
 
     def number(self, name: str, least: float = 0) -> float:
         value = self[name]
         if not isinstance(value, int | float) or not least <= value < 1e300:
             raise self.damaged(name)
         return float(value)
+
+    def real(self, name: str) -> float | None:
+        """What `real` wrote; None too if an earlier version lacks it."""
+        return None if self.get(name) is None else float(self[name])
 
     def count(self, name: str, least: int = 0) -> int:
         value = self[name]
@@ -90,11 +122,29 @@ class Fields:
             raise self.damaged(name)
         if value.dtype.newbyteorder("=") != dtype:
             raise self.damaged(name)
-        return np.require(value, dtype, ["C", "A", "E"])
+        # An array that two fields share stays one.
+        return np.require(value, None if value.dtype.isnative else dtype, ["C", "A", "E"])
 
     def floats(self, name: str, shape: tuple[int, ...], finite: bool = True) -> Floats:
         value = self.array(name, np.float64, shape)
         if not np.all(np.isfinite(value) if finite else value >= 0):
+            raise self.damaged(name)
+        return value
+
+    def triangular(self, name: str, count: int, p: int) -> Floats:
+        """(count, p, p), from the lower triangles that `triangles.packed` gives."""
+        if self.version == 1:
+            return self.floats(name, (count, p, p))
+        return triangles.triangular(self.floats(name, (count, p * (p + 1) // 2)), p)
+
+    def symmetric(self, name: str, count: int, p: int) -> Floats:
+        matrices = self.triangular(name, count, p)
+        return matrices if self.version == 1 else triangles.mirror(matrices)
+
+    def bounds(self, name: str) -> Indices:
+        """Positions that start at 0 and never fall."""
+        value = self.array(name, np.int64, np.shape(self[name])[:1]).astype(np.intp)
+        if value.size < 2 or value[0] or (np.diff(value) < 0).any():
             raise self.damaged(name)
         return value
 
@@ -128,9 +178,21 @@ class Saveable:
     def __setstate__(self, state: State) -> None:
         raise NotImplementedError
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a ``.gda`` file, atomically; `gda.load` reads it."""
-        write(path, self.__getstate__())
+    def state(self, moments: bool = True) -> State:
+        """Without `moments`, only what scoring needs."""
+        return self.__getstate__()
+
+    def save(self, path: File, moments: bool = True) -> None:
+        """Write a ``.gda`` file, which `gda.load` reads.
+
+        Parameters
+        ----------
+        path : path, or file that is open for writing bytes
+            A path is replaced atomically.
+        moments : bool, default=True
+            False keeps only what scoring needs, so that training cannot go on from the file.
+        """
+        write(path, self.state(moments))
 
 
 Public = TypeVar("Public", bound=type)
@@ -152,8 +214,13 @@ def from_state(cls: type[Restored], state: State) -> Restored:
     return restored
 
 
-def write(path: str | os.PathLike[str], state: State) -> None:
-    arrays: list[Array] = []
+def check_binary(file: object) -> None:
+    if isinstance(file, io.TextIOBase) or not (hasattr(file, "read") or hasattr(file, "write")):
+        raise TypeError(f"expected a path, or a file opened in binary mode; got {file!r}")
+
+
+def write(path: File, state: State) -> None:
+    arrays: dict[int, tuple[int, Array]] = {}  # one that occurs twice is stored once
 
     def set_aside(value: object) -> object:
         if isinstance(value, np.ndarray) and value.dtype.hasobject:
@@ -161,14 +228,19 @@ def write(path: str | os.PathLike[str], state: State) -> None:
         if isinstance(value, np.generic) and value.dtype.char not in "mMg":
             return value.item()  # which would change dates, durations and long doubles
         if isinstance(value, np.ndarray | np.generic):
-            arrays.append(np.asarray(value))
-            return {"$array": f"{len(arrays) - 1}.npy"}
+            index, _ = arrays.setdefault(id(value), (len(arrays), np.asarray(value)))
+            return {"$array": f"{index}.npy"}
         return to_tagged(value)
 
     header = json.dumps(state, default=set_aside, indent=1, allow_nan=False)
-    with replacing(path) as temporary, zipfile.ZipFile(temporary, "w") as file:
+    target: contextlib.AbstractContextManager[Any] = contextlib.nullcontext(path)
+    if isinstance(path, str | os.PathLike):
+        target = replacing(path)
+    else:
+        check_binary(path)
+    with target as destination, zipfile.ZipFile(destination, "w") as file:
         file.writestr(zipfile.ZipInfo(_HEADER), header)
-        for index, array in enumerate(arrays):
+        for index, array in arrays.values():
             with file.open(zipfile.ZipInfo(f"{index}.npy"), "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, (1, 0), allow_pickle=False)
 
@@ -197,13 +269,17 @@ def read(stream: IO[bytes]) -> State:
         with file.open(info) as member:
             return member.read(info.file_size + 1)  # only a read to the end verifies the checksum
 
+    @functools.cache
+    def read_array(name: str) -> Any:
+        return _parse_array(read_member(name))[()]
+
     def restore(node: dict[str, Any]) -> Any:
         if "$objects" in node:
             return np.fromiter(node["$objects"], dtype=object)
         if "$strings" in node:
             return np.array(node["$strings"], dtype="T")
         if "$array" in node:
-            return _parse_array(read_member(node["$array"]))[()]
+            return read_array(node["$array"])
         return from_tagged(node)
 
     with zipfile.ZipFile(stream) as file:

@@ -22,6 +22,9 @@ def units_of(formula: Formula) -> Floats:
 
 def float64_plan(formula: Formula) -> _core.Plan:
     p = len(formula.origin)
+    if formula.function:
+        ones = np.ones(len(formula.offsets))
+        return _core.Plan("given", False, False, ones, ones, 0 * ones, formula.offsets)
     return pack(formula, scores_with_blas(p, p if formula.covariances else len(formula.offsets)))
 
 
@@ -70,9 +73,9 @@ def pack(formula: Formula, blas: bool, error: dict[str, float] | None = None) ->
         gain=formula.gain,
         centres=centres,
         error=error,
-        like=covariances.packed.get((float32, formula.gain)),
+        like=covariances.plans.get((float32, formula.gain)),
     )
-    covariances.packed.setdefault((float32, formula.gain), plan)
+    covariances.plans.setdefault((float32, formula.gain), plan)
     return plan
 
 

@@ -11,13 +11,17 @@ from gda._base.locks import cached_property
 from gda._base.machine import resolve_threads, step_size
 from gda._base.typing import Array, Floats, Indices, Mask
 from gda.gaussians import Formula
-from gda.inputs import Table, as_table, take_rows
+from gda.inputs import Block, Table, as_table, take_rows
 from gda.inputs.table import rows_per_copy
 from gda.scoring.outputs import POSITION, Output, Results
 from gda.scoring.packing import float32_plan, float64_plan
 
 #: In deviations: where a row's direction alone decides its class, and its squares still fit.
 REMOTE = 2.0**300
+# The same where the core is handed the scores, and squares those.
+_REMOTE_OF_GIVEN = 2.0**120
+# A formula's function takes so many numbers at a time, though enough rows to repay its weights.
+_FUNCTION_NUMBERS, _FUNCTION_ROWS = 1 << 18, 96
 # Less work does not repay making a float32 plan.
 _FLOAT32_CYCLES = 2e4
 # Labels of float64 rows that cost more than this each are first tried in float32.
@@ -81,6 +85,8 @@ class Scorer:
 
     def score_array(self, X: Array, n_threads: int | None) -> Array | None:
         """The one result, if one call of the core can give it."""
+        if self.formula.function:
+            return None
         if X.size < self._few:
             return self._core.score_array(X, None, 1)
         if not 0 < X.size <= self._many or X.ndim != 2:
@@ -105,10 +111,13 @@ class Scorer:
         float32, threads = self._resources(table.n_rows, table.float32, n_threads)
         # BLAS may round a row differently in another cut.
         most_rows = step_size(self._cycles, 1 if self._plan.blas else threads)
+        if self.formula.function:
+            most_rows = max(_FUNCTION_NUMBERS // table.n_columns, _FUNCTION_ROWS)
         for start, stop, block in table.blocks(min(_BLOCK_ROWS, max(most_rows, 48))):
             arrays = [array[start:stop] for array in results.values()]
             unscored, whole = np.zeros(stop - start, dtype=bool), stop - start == table.n_rows
-            if self._core.run(block, arrays, table.float32, unscored, whole, float32, threads):
+            given = self._computed(block) if self.formula.function else block
+            if self._core.run(given, arrays, table.float32, unscored, whole, float32, threads):
                 continue
             left, step = np.flatnonzero(unscored), rows_per_copy(table.n_columns)
             for picks in np.split(left, range(step, len(left), step)):
@@ -118,6 +127,16 @@ class Scorer:
                     rows, picks = rows[~remote], picks[~remote]
                 if len(picks):
                     yield start + picks, rows
+
+    def _computed(self, block: Block) -> Floats:
+        """The scores that the formula's function gives, for the core to reduce."""
+        formula = self.formula
+        assert formula.function is not None
+        with np.errstate(all="ignore"):  # the core lists the rows that are not finite
+            scores: Floats = formula.function(take_rows(block, slice(None)) - formula.origin)
+            scores *= formula.gain**2
+            # Rounding must not leave a distance below zero.
+            return np.minimum(scores, 0, out=scores) if formula.covariances else scores
 
     def _resources(
         self, n_rows: int, float32: bool, n_threads: int | None
@@ -135,7 +154,7 @@ class Scorer:
 
     @cached_property
     def _float32_plan(self) -> _core.Plan | None:
-        if self.cost is not None:
+        if self.cost is not None or self.formula.function:
             return None
         return float32_plan(self.formula, self._plan.blas, min(map(self._tolerated, self.outputs)))
 
@@ -152,7 +171,8 @@ class Scorer:
     def _remote(self, rows: Floats, n_threads: int | None) -> Results:
         """Rows whose squares would overflow: score them from nearer, and scale the scores up."""
         given = rows.copy()
-        halvings = halve_remote(rows, self.formula.origin, self.formula.deviations)
+        reach = _REMOTE_OF_GIVEN if self.formula.function else REMOTE
+        halvings = halve_remote(rows, self.formula.origin, self.formula.deviations, reach)
         if not np.isfinite(rows).all() or np.array_equal(rows, given):
             raise ValueError(
                 "the scores overflow float64 even near the model's centre: its means are too many "
@@ -181,17 +201,17 @@ def finite_rows(rows: Floats) -> Mask:
     return finite
 
 
-def halve_remote(rows: Floats, origin: Floats, deviations: Floats) -> Array:
+def halve_remote(rows: Floats, origin: Floats, deviations: Floats, reach: float = REMOTE) -> Array:
     """Halve remote rows towards the origin, in place. Returns how often each was halved."""
     halvings = np.zeros(len(rows), dtype=np.intc)
-    limits = np.abs(origin) + REMOTE * deviations
+    limits = np.abs(origin) + reach * deviations
     largest = max(np.fmax.reduce(rows, None), -np.fmin.reduce(rows, None))
-    if largest > np.min(limits, where=deviations > 0, initial=REMOTE):
+    if largest > np.min(limits, where=deviations > 0, initial=reach):
         beyond = np.abs(rows) > limits
         np.copyto(rows, origin, where=beyond & (deviations == 0))
         remote = np.flatnonzero((beyond & (deviations > 0)).any(axis=1))
         halves = rows[remote] / 2 - origin / 2
-        sizes = np.frexp(halves)[1] - np.frexp(REMOTE * deviations)[1]
+        sizes = np.frexp(halves)[1] - np.frexp(reach * deviations)[1]
         halvings[remote] = np.where(beyond[remote] & (halves != 0), sizes, 0).max(axis=1) + 1
         rows[remote] = origin + np.ldexp(halves, 1 - halvings[remote, None])
     return halvings

@@ -30,15 +30,15 @@ class Separation(NamedTuple):
 
 def separation(gaussians: Gaussians, weights: Floats) -> Separation:
     """`weights` are the classes' sizes, in the unit that makes W the shared covariance."""
-    used, whitener = gaussians.used, gaussians.covariances.whitener(0)[gaussians.used]
+    used, covariances = gaussians.used, gaussians.covariances
     gaps = gaussians.means - gaussians.means[weights.argmax()]
     gaps = (gaps - weights @ gaps / weights.sum()) * np.sqrt(weights)[:, None] * used
     count = min(int(np.count_nonzero(weights)) - 1, gaussians.n_used)
-    _, sizes, directions = np.linalg.svd(gaps @ whitener.T, full_matrices=False)
+    _, sizes, directions = np.linalg.svd(covariances.whiten(gaps, 0), full_matrices=False)
     eigenvalues = np.square(sizes[:count])
     # A partial lambda is a ratio of diagonal entries, of inverse(W + B) and of inverse(W).
-    lengths = np.where(used, np.linalg.norm(whitener, axis=0), 1)
-    along = np.square(directions[:count] @ whitener / lengths)
+    lengths = np.where(used, np.sqrt(covariances.inverse_variances()[0]), 1)
+    along = np.square(covariances.pull_back(directions[:count], 0) / lengths)
     partial_lambdas = np.maximum(1 - along.sum(axis=0), 0) + 1 / (1 + eigenvalues) @ along
     between = np.square(gaps).sum(axis=0)
     total = np.where(used, between + gaussians.covariances.variances[0], 1)
@@ -59,8 +59,9 @@ def box_m(scatter: Covariances, sizes: Floats, used: Mask) -> ChiSquareTest | No
     degrees, K, p = sizes - 1, len(sizes), int(used.sum())
     if K < 2 or p == 0 or degrees.min() <= p - 1:
         return None
-    pooled = scatter.total().copy().scale(1 / degrees.sum()).factor_on(used).factors
-    own = scatter.scale(1 / degrees).factor_on(used).factors
+    scatter, every = scatter.select(np.flatnonzero(used)).in_full(), used[used]
+    pooled = scatter.total().copy().scale(1 / degrees.sum()).factor_on(every).factors
+    own = scatter.scale(1 / degrees).factor_on(every).factors
     if pooled.singular[0] or own.singular.any():
         return None
     statistic = max(float(degrees @ (pooled.log_determinants - own.log_determinants)), 0)

@@ -9,10 +9,12 @@ import numpy as np
 from gda._base.typing import Array, Floats
 from gda.errors import listing
 from gda.estimation import Estimate
-from gda.gaussians import ClassCovariances, Gaussians
+from gda.gaussians import Gaussians
+from gda.gaussians.correlated import ByClass
 from gda.gaussians.shared import Shared
 from gda.inputs import Schema
-from gda.moments import Moments, Statistics
+from gda.moments import Census, Moments, Statistics
+from gda.moments.statistics import degrees_of_freedom
 from gda.options import Options
 from gda.summary.layout import Section, as_html, as_text, show
 from gda.summary.statistics import ChiSquareTest, box_m, separation, wilks_lambda
@@ -174,17 +176,22 @@ def _plain(value: Any) -> Any:
 
 
 def summarise(
-    estimate: Estimate, classes: Array, options: Options, schema: Schema, moments: Moments | None
+    estimate: Estimate,
+    classes: Array,
+    options: Options,
+    schema: Schema,
+    census: Census | None,
+    moments: Moments | None,
 ) -> Summary:
     """Describe the parts of a `Model`."""
     fitted, shrinkage, separating, *_ = estimate
     summary = Summary(
         model=options.name,
         n_features=schema.n_features,
-        n_rows=None if moments is None else moments.n_rows - moments.n_skipped,
-        n_skipped=None if moments is None else moments.n_skipped,
+        n_rows=None if census is None else census.n_rows - census.n_skipped,
+        n_skipped=None if census is None else census.n_skipped,
         classes=classes,
-        counts=None if moments is None else moments.counts,
+        counts=None if census is None else census.counts,
         priors=fitted.priors,
         constant=[schema.column(j) for j in fitted.columns.constant.tolist()],
         dependent=[schema.column(j) for j in fitted.columns.dependent.tolist()],
@@ -195,13 +202,12 @@ def summarise(
         temperature=fitted.temperature,
         advice=[],
     )
-    sample = None if moments is None else moments.statistics()
-    if sample is not None:
-        summary = replace(summary, advice=_advice(summary, fitted, _sizes(sample)))
-    return _with_tests(fitted.covariances, summary, fitted, sample, options.ddof, schema)
+    if census is not None:
+        summary = replace(summary, advice=_advice(summary, fitted, _sizes(census)))
+    return _with_tests(fitted.covariances, summary, fitted, moments, census, options.ddof, schema)
 
 
-def _sizes(sample: Statistics) -> Floats:
+def _sizes(sample: Census | Statistics) -> Floats:
     """The rows of each class that has any. Weights below 1 are shares of a row, not counts."""
     return sample.rows[sample.counts > 0]
 
@@ -214,11 +220,12 @@ def _with_tests(covariances: object, summary: Summary, *_: Any) -> Summary:
 
 @_with_tests.register
 def _with_box_m(
-    _: ClassCovariances, summary: Summary, fitted: Gaussians, sample: Statistics | None, *__: Any
+    _: ByClass, summary: Summary, fitted: Gaussians, moments: Moments | None, *__: Any
 ) -> Summary:
-    if sample is None:
+    if moments is None:
         return summary
-    scatter = ClassCovariances(sample.scatter.values[fitted.present])
+    sample = moments.statistics()
+    scatter = sample.scatter.take(np.flatnonzero(fitted.present))
     scatter.scale(1 / sample.row_weights[fitted.present])
     test = box_m(scatter, _sizes(sample), fitted.used)
     return replace(summary, box_m=test, _tests_covariances=True)
@@ -229,11 +236,14 @@ def _with_separation(
     _: Shared,
     summary: Summary,
     fitted: Gaussians,
-    sample: Statistics | None,
+    __: Moments | None,
+    sample: Census | None,
     ddof: float,
     schema: Schema,
 ) -> Summary:
-    weights = fitted.priors if sample is None else sample.counts / (sample.degrees(ddof).sum() or 1)
+    weights = fitted.priors
+    if sample is not None:
+        weights = sample.counts / (degrees_of_freedom(*sample[:2], ddof).sum() or 1)
     sizes = None if sample is None or summary.shrinkage[0] else _sizes(sample)
     eigenvalues, partials, shares = separation(fitted, weights)
     statistics = [None] * len(partials)

@@ -1,10 +1,12 @@
-// A blocked Cholesky factorisation C = R'R and the inverse of R'. LAPACK factors the blocks on the
-// diagonal, and the rest is the one product. Float64 only.
+// A blocked Cholesky factorisation C = R'R and the inverse of R'. All but the small corners on the
+// diagonal is the one product. Float64 only.
 //
 // Both jobs solve R'X = B a panel of rows at a time: X = R for B = C, and the inverse for B = I.
 // Matrices are kept in strips of TILE columns, each [padded order][TILE].
 #ifndef GDA_CHOLESKY_H
 #define GDA_CHOLESKY_H
+
+#include <math.h>
 
 #include "kernels/simd/product.h"
 
@@ -43,9 +45,20 @@ PASS void substitute(const double *corner, double *rows) {
     }
 }
 
-static bool inverse_cholesky(double *matrix, ptrdiff_t order, double *work,
-                             bool (*factor_block)(double *block, ptrdiff_t order,
-                                                  ptrdiff_t stride)) {
+// In place, in the lower triangle; false if it is not positive definite.
+static bool factor_corner(double *corner) {
+    for (int k = 0; k < PANEL; k++) {
+        for (int c = 0; c <= k; c++) {
+            double rest = corner[k * PANEL + c];
+            for (int j = 0; j < c; j++) rest -= corner[k * PANEL + j] * corner[c * PANEL + j];
+            if (c == k && !(rest > 0)) return false;
+            corner[k * PANEL + c] = c == k ? sqrt(rest) : rest / corner[c * PANEL + c];
+        }
+    }
+    return true;
+}
+
+static bool inverse_cholesky(double *matrix, ptrdiff_t order, double *work) {
     ptrdiff_t padded = gda_round_up(order, TILE), n_rows = gda_round_up(order, PANEL);
     double *upper = work, *inverse = upper + padded * padded, *corners = inverse + padded * TILE;
     for (ptrdiff_t j = 0; j < order; j += TILE) {
@@ -63,7 +76,7 @@ static bool inverse_cholesky(double *matrix, ptrdiff_t order, double *work,
                     for (ptrdiff_t c = 0; c <= k; c++)
                         corner[k * PANEL + c] =
                             i + k < order ? strip[(i + c) * TILE + i - j + k] : c == k;
-                if (!factor_block(corner, gda_min(PANEL, order - i), PANEL)) return false;
+                if (!factor_corner(corner)) return false;
             }
             substitute(corner, strip + i * TILE);
         }

@@ -1,4 +1,4 @@
-"""Marginals of covariances that are full matrices.
+"""Marginals of covariances that have correlations.
 
 A row that keeps o columns and lacks m needs a factor of the covariance's o x o block, or of the
 precision's m x m block: the marginal precision is the Schur complement of that. The rows of a
@@ -7,23 +7,31 @@ group all keep equally many.
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gda._base.locks import cached_property
 from gda._base.typing import Floats, Indices, Mask
 from gda.gaussians.cholesky import whiten
-from gda.gaussians.covariances import Covariances
+from gda.gaussians.gaussians import Gaussians
 from gda.gaussians.marginals import Group, Marginals, Terms, dots
 from gda.gaussians.patterns import group_rows
+
+if TYPE_CHECKING:
+    from gda.gaussians.correlated import Correlated
 
 # Added to a dependent column's variance, as a share, so that rounding cannot make it negative.
 _ROUNDING = 1e-13
 
 
-class _DenseMarginals(Marginals):
+class _BlockMarginals(Marginals):
+    def __init__(self, gaussians: Gaussians, covariances: "Correlated") -> None:
+        super().__init__(gaussians)
+        self._covariances = covariances
+
     def groups(self, rows: Floats) -> Iterator[Group]:
-        return group_rows(self.gaussians, rows)
+        return group_rows(self.gaussians, self._covariances, rows, self._cancels_little)
 
     def _terms(self, rows: Floats, kept: Mask, any_origin: bool) -> Terms:
         if self._uses_precision(kept):
@@ -38,22 +46,15 @@ class _DenseMarginals(Marginals):
     def _from_covariance(self, values: Floats, columns: Indices, any_origin: bool) -> Terms: ...
 
     @cached_property
-    def _whole(self) -> Covariances:
+    def _whole(self) -> "Correlated":
         """With the dependent columns following the used ones."""
-        covariances, (_, dependent, dependence) = self.gaussians.covariances, self.gaussians.columns
-        if not len(dependent):
+        covariances, columns = self._covariances, self.gaussians.columns
+        if not len(columns.dependent):
             return covariances
-        matrices = covariances.values.copy()
-        matrices[:, dependent] = dependence @ matrices
-        matrices[:, :, dependent] = matrices @ dependence.T
-        sizes = np.sqrt(covariances.variances) @ np.abs(dependence).T
-        matrices[:, dependent, dependent] += _ROUNDING * np.square(sizes)
-        return type(covariances)(matrices)
-
-    @cached_property
-    def _precisions(self) -> Floats:
-        whiteners = self.gaussians.covariances.factors.whiteners
-        return whiteners.swapaxes(1, 2) @ whiteners
+        whole, sizes = covariances.with_dependent(columns), np.zeros(covariances.variances.shape)
+        sizes[:, columns.dependent] = columns.largest_parts(np.sqrt(covariances.variances))
+        whole.add_variances(np.square(sizes), np.full(len(whole), _ROUNDING))
+        return whole
 
     def _uses_precision(self, kept: Mask) -> bool:
         g = self.gaussians
@@ -65,15 +66,14 @@ class _DenseMarginals(Marginals):
 
         Also the whiteners of the precision's blocks, and what those take off the gaps.
         """
-        precision, p = self._precisions[g], gaps.shape[1]
-        pulls = gaps @ precision
-        whiteners, logs = _factor(precision.take(_entries(lacking, p)))
+        pulls, p = self._covariances.times_precision(gaps, g), gaps.shape[1]
+        whiteners, logs = _factor(self._covariances.precision_blocks(g, lacking))
         relief = _apply(whiteners, pulls.take(lacking + p * np.arange(len(gaps))[:, None]))
-        logs += self.gaussians.covariances.factors.log_determinants[g]
+        logs += self._covariances.factors.log_determinants[g]
         return dots(gaps, pulls) - dots(relief, relief), logs, whiteners, relief
 
 
-class ClassMarginals(_DenseMarginals):
+class ClassMarginals(_BlockMarginals):
     _reach = 0.0  # each class measures rows from its own mean
 
     def _from_precision(self, filled: Floats, kept: Mask) -> Terms:
@@ -88,16 +88,15 @@ class ClassMarginals(_DenseMarginals):
 
     def _from_covariance(self, values: Floats, columns: Indices, any_origin: bool) -> Terms:
         means = self.gaussians.means
-        entries = _entries(columns, means.shape[1])
         distances, logs = np.empty((2, len(means), len(values)))
         for k, mean in enumerate(means):
-            whiteners, logs[k] = _factor(self._whole.values[k].take(entries))
+            whiteners, logs[k] = _factor(self._whole.blocks(k, columns))
             whitened = _apply(whiteners, values - mean[columns])
             distances[k] = dots(whitened, whitened)
         return Terms(-0.5 * distances.T, logs.T)
 
 
-class SharedMarginals(_DenseMarginals):
+class SharedMarginals(_BlockMarginals):
     def _from_precision(self, filled: Floats, kept: Mask) -> Terms:
         g = self.gaussians.as_linear()
         lacking, gaps = _columns(g.used & ~kept), (filled - g.centre) * kept
@@ -108,7 +107,7 @@ class SharedMarginals(_DenseMarginals):
 
     def _from_covariance(self, values: Floats, columns: Indices, any_origin: bool) -> Terms:
         g, means = self.gaussians, self.gaussians.means.T[columns]
-        whiteners, logs = _factor(self._whole.values[0].take(_entries(columns, len(g.used))))
+        whiteners, logs = _factor(self._whole.blocks(0, columns))
 
         def seen_from(origins: Floats) -> tuple[Floats, Floats]:
             return _apply(whiteners, values - origins), whiteners @ (means - origins[..., None])
@@ -123,25 +122,20 @@ class SharedMarginals(_DenseMarginals):
     def expected_gaps(self, gaps: Floats, group: Group) -> Floats:
         if group.is_common:
             return super().expected_gaps(gaps, group)
-        covariance, kept = self._whole.values[0], group.kept
+        covariances, kept = self._covariances, group.kept
         gaps = np.where(kept, gaps, 0)
         if self._uses_precision(kept):
             lacking = self.gaussians.used & ~kept
-            gaps[lacking] = -_solve(self._precisions[0], lacking, gaps @ self._precisions[0])
+            blocks = covariances.precision_blocks(0, _columns(lacking))
+            gaps[lacking] = -_solve(blocks, covariances.times_precision(gaps, 0)[lacking])
             return gaps
-        gaps[kept] = _solve(covariance, kept, gaps)
-        expected: Floats = gaps @ covariance
-        return expected
+        gaps[kept] = _solve(self._whole.blocks(0, _columns(kept)), gaps[kept])
+        return self._whole.times(gaps, 0)
 
 
 def _columns(mask: Mask) -> Indices:
     columns: Indices = np.flatnonzero(mask) % mask.shape[1]
     return columns.reshape(len(mask), -1)
-
-
-def _entries(columns: Indices, p: int) -> Indices:
-    """Where each row's block lies in a flattened p x p matrix."""
-    return p * columns[:, :, None] + columns[:, None, :]
 
 
 def _factor(blocks: Floats) -> tuple[Floats, Floats]:
@@ -152,11 +146,10 @@ def _factor(blocks: Floats) -> tuple[Floats, Floats]:
     return whiteners, logs
 
 
-def _solve(matrix: Floats, mask: Mask, vectors: Floats) -> Floats:
-    """Solve each row's block of `matrix` for that part of its vector; flattened."""
-    columns = _columns(mask)
-    whiteners = _factor(matrix.take(_entries(columns, len(matrix))))[0]
-    whitened = _apply(whiteners, vectors[mask].reshape(columns.shape))
+def _solve(blocks: Floats, values: Floats) -> Floats:
+    """Solve each block for its part of these flattened vectors."""
+    whiteners = _factor(blocks)[0]
+    whitened = _apply(whiteners, values.reshape(blocks.shape[:2]))
     return _apply(whiteners.swapaxes(1, 2), whitened).ravel()
 
 

@@ -1,0 +1,143 @@
+"""The principal axes of a covariance: from its matrix, or from the fewer rows that make it up."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gda._base.locks import cached_property
+from gda._base.typing import Floats, Indices
+from gda.gaussians.cholesky import reciprocal
+
+_EPS = float(np.finfo(np.float64).eps)
+# Columns are copied so many numbers at a time.
+_BLOCK_NUMBERS = 1 << 18
+
+
+class Strip(NamedTuple):
+    """The sum of ``weight * row row'`` over the rows of ``values * scale``."""
+
+    values: Floats  # (r, p), never copied whole
+    weights: Floats  # (r,), which may be negative
+    scale: Floats  # (p,)
+
+    def times(self, units: Floats) -> "Strip":
+        return self._replace(scale=self.scale * units)
+
+
+def stacked(strips: Sequence[Strip], columns: Indices | slice) -> Floats:
+    """The scaled rows of all the strips, on some columns. There is at least one strip."""
+    parts = [strip.values[:, columns] * strip.scale[columns] for strip in strips]
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def weights_of(strips: Sequence[Strip]) -> Floats:
+    return np.concatenate([strip.weights for strip in strips])
+
+
+def products(strips: Sequence[Strip], columns: Indices | slice) -> Floats:
+    """The matrix that the strips stand for, on some columns."""
+    rows, weights = stacked(strips, columns), weights_of(strips)
+    rows *= np.sqrt(np.abs(weights))[:, None]
+    return rows.T @ (rows * np.sign(weights)[:, None] if (weights < 0).any() else rows)
+
+
+def column_blocks(n_columns: int, n_rows: int) -> Iterator[slice]:
+    step = max(256, _BLOCK_NUMBERS // max(n_rows, 1))
+    return (slice(start, start + step) for start in range(0, n_columns, step))
+
+
+class Axes:
+    """Orthonormal directions, and the variance along each, increasing. Off them there is none."""
+
+    def __init__(self, variances: Floats, vectors: Floats) -> None:
+        self.variances, self._vectors = variances, vectors
+
+    @staticmethod
+    def of_matrix(matrix: Floats, units: Floats) -> "Axes":
+        """For a matrix on the columns whose unit is not 0."""
+        variances, found = np.linalg.eigh(matrix)
+        vectors = np.zeros((len(matrix), len(units)))
+        vectors[:, units > 0] = found.T
+        return Axes(variances, vectors)
+
+    @staticmethod
+    def of_strips(strips: Sequence[Strip]) -> "Axes":
+        """Through the products of the rows, or of the columns if those are fewer."""
+        largest = np.maximum.reduce([np.abs(strip.scale) for strip in strips])
+        weights = weights_of(strips)
+        if 0 < len(weights) < np.count_nonzero(largest):
+            return _RowAxes(strips, weights)
+        largest = largest * bool(len(weights))
+        return Axes.of_matrix(products(strips, np.flatnonzero(largest)), largest)
+
+    def project(self, points: Any) -> Any:
+        """Coordinates along the axes, for arrays or for values in a graph."""
+        return points @ self._vectors.T
+
+    def lift(self, coordinates: Any) -> Any:
+        """The points that have these."""
+        return coordinates @ self._vectors
+
+    def vectors(self, columns: Indices | slice = slice(None)) -> Floats:
+        """(axes, columns)"""
+        return self._vectors[:, columns]
+
+    def loadings(self, strip: Strip) -> Floats:
+        """The coordinates of the rows of the one strip, with weights of 1, that these are of."""
+        coordinates: Floats = strip.values @ (self._vectors * strip.scale).T
+        return coordinates
+
+    def means_of(self, by_column: Floats) -> Floats:
+        """For each axis: the mean of these numbers, weighted by its squared entries."""
+        blocks = column_blocks(len(by_column), len(self.variances))
+        means: Floats = np.sum([np.square(self.vectors(b)) @ by_column[b] for b in blocks], axis=0)
+        return means
+
+    def off_axes(self, points: Floats, coordinates: Floats) -> tuple["Axes", Floats]:
+        """Further axes, which span what these leave of some points; and coordinates on those."""
+        rest = points - self.lift(coordinates)
+        # Each at the same length, so that a remote point costs the others no digits.
+        weights = reciprocal(np.einsum("ij,ij->i", rest, rest))
+        further = _RowAxes([Strip(rest, weights, np.ones(rest.shape[1]))], weights)
+        return further, further.project(rest)
+
+
+class _RowAxes(Axes):
+    """Each axis is a combination of the rows, and is never written out."""
+
+    def __init__(self, strips: Sequence[Strip], weights: Floats) -> None:
+        self._strips, roots = strips, np.sqrt(np.abs(weights))
+        gram = np.zeros((len(weights), len(weights)))
+        for columns in column_blocks(len(strips[0].scale), len(weights)):
+            block = stacked(strips, columns)
+            gram += block @ block.T
+        sizes, turn = np.linalg.eigh(gram * roots * roots[:, None])
+        is_seen = sizes > 4 * _EPS * sizes[-1]
+        lengths, turn = np.sqrt(sizes[is_seen]), turn[:, is_seen]
+        self.variances, self._turn = sizes[is_seen], roots[:, None] * turn / lengths
+        if (weights < 0).any():
+            rows = turn * lengths
+            self.variances, again = np.linalg.eigh(rows.T * np.sign(weights) @ rows)
+            self._turn = self._turn @ again
+
+    @cached_property
+    def _parts(self) -> list[tuple[Strip, Floats]]:
+        ends = np.cumsum([len(strip.values) for strip in self._strips])
+        return list(zip(self._strips, np.split(self._turn, ends[:-1]), strict=True))
+
+    def project(self, points: Any) -> Any:
+        first, *others = ((points * s.scale) @ s.values.T @ turn for s, turn in self._parts)
+        return sum(others, first)
+
+    def lift(self, coordinates: Any) -> Any:
+        first, *others = ((coordinates @ turn.T @ s.values) * s.scale for s, turn in self._parts)
+        return sum(others, first)
+
+    def vectors(self, columns: Indices | slice = slice(None)) -> Floats:
+        vectors: Floats = self._turn.T @ stacked(self._strips, columns)
+        return vectors
+
+    def loadings(self, strip: Strip) -> Floats:
+        coordinates: Floats = self._turn * self.variances
+        return coordinates

@@ -1,0 +1,97 @@
+"""Scatter as the rows whose products make it up, for as long as those are few.
+
+A class of m rows has m - 1. Merging only lists the pieces; they are copied into one array, in the
+order of the classes, when something first needs that.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gda import _core
+from gda._base.typing import Floats, Indices
+from gda.gaussians import LOW_RANK, Covariances
+
+#: With fewer columns, matrices are small and their kernels the faster.
+LEAST_COLUMNS = 128
+
+
+def suits_rows(structure: type[Covariances], p: int, sizes: Indices, most: float = np.inf) -> bool:
+    """Whether so many rows of each class are cheaper than matrices, and are under `most`."""
+    if p < LEAST_COLUMNS or structure not in LOW_RANK:
+        return False
+    behind, most = structure.by_covariance(sizes * 1.0), min(most, p)
+    return bool(behind.max(initial=0) < most and behind.sum() < max(most, len(behind) * p / 4))
+
+
+class _Piece(NamedTuple):
+    values: Floats
+    #: The slot of each row's class.
+    owners: Indices
+    #: What its scatter has yet to be multiplied by.
+    fade: float = 1.0
+
+
+class ScatterRows(NamedTuple):
+    """Immutable, so that copies of moments, and their models, share them."""
+
+    pieces: tuple[_Piece, ...] = ()
+
+    @classmethod
+    def of(cls, values: Floats, owners: Indices) -> "ScatterRows":
+        return cls((_Piece(values, owners),))
+
+    def _owners(self) -> Indices:
+        return np.concatenate([np.empty(0, np.intp), *(piece.owners for piece in self.pieces)])
+
+    def sizes(self, K: int) -> Indices:
+        """By slot."""
+        return np.bincount(self._owners(), minlength=K)
+
+    def joined(self, p: int) -> tuple[Floats, Indices]:
+        """All the rows, and their owners."""
+        if len(self.pieces) == 1 and self.pieces[0].fade == 1:
+            return self.pieces[0].values, self.pieces[0].owners
+        owners = self._owners()
+        return self._placed(np.arange(len(owners)), p), owners
+
+    def _placed(self, places: Indices, p: int) -> Floats:
+        values, start = np.empty((len(places), p)), 0
+        for rows, _, fade in self.pieces:
+            values[places[start : (start := start + len(rows))]] = (
+                rows if fade == 1 else rows * fade**0.5
+            )
+        return values
+
+    def sorted(self, order: list[int], p: int) -> "ScatterRows":
+        """One piece, whose classes are in this order."""
+        owners = self._owners()
+        picks = np.argsort(order)[owners].argsort(kind="stable")
+        if (np.diff(picks) > 0).all():
+            return self.of(*self.joined(p))
+        return self.of(self._placed(picks.argsort(), p), owners[picks])
+
+    def merged(
+        self,
+        sums: _core.Sums,
+        other: "ScatterRows",
+        added: _core.Sums,
+        slots: list[int],
+        left: float,
+    ) -> "ScatterRows":
+        """After `sums.merge(added, slots, left)`, which has yet to run."""
+        places = np.array(slots, np.intp)
+        old, new = left * sums.weights[places, 0], added.weights[: len(slots), 0]
+        both = np.flatnonzero((old > 0) & (new > 0))
+        # The gap between two means adds one more row.
+        gaps = (added.means[both] - sums.means[places[both]]).sum(axis=1)
+        gaps *= np.sqrt(old[both] / (old[both] + new[both]) * new[both])[:, None]
+        pieces = [
+            *(
+                piece._replace(fade=piece.fade * left) if left != 1 else piece
+                for piece in self.pieces
+            ),
+            *(piece._replace(owners=places[piece.owners]) for piece in other.pieces),
+            _Piece(gaps, places[both]),
+        ]
+        return ScatterRows(tuple(piece for piece in pieces if len(piece.owners)))

@@ -1,0 +1,141 @@
+"""From rows to their sums by class."""
+
+from typing import NoReturn
+
+import numpy as np
+
+from gda._base.dispatch import fits_with_blas
+from gda._base.machine import step_size
+from gda._base.typing import Floats, Indices
+from gda.errors import Message, Option
+from gda.gaussians import Covariances
+from gda.inputs import Block, LabelledRows, take_rows
+from gda.inputs.table import rows_per_copy
+from gda.inputs.weights import check_weights
+from gda.moments import scatter_rows
+from gda.moments.cell_sums import CellSums
+from gda.moments.class_sums import ClassSums
+from gda.moments.forgetting import faded_weights
+from gda.moments.scatter_rows import ScatterRows, suits_rows
+
+# The label codes of a block take a few megabytes.
+_BLOCK_ROWS = 1 << 20
+_PRODUCTS_PER_CYCLE = 16
+# Fewer rows than this are sooner added to large matrices one by one than summed in their own.
+_FEW_ROWS, _LARGE_MATRICES = 64, 256
+_NO_LABELS = np.empty(0, np.int64)
+_FIRST, _PASSED_OVER = -1, -2
+
+
+def sums_of(
+    structure: type[Covariances],
+    rows: LabelledRows,
+    half_life: float | None,
+    skip_incomplete: bool,
+    n_threads: int,
+    joins_matrices: bool,
+) -> ClassSums:
+    """In one pass; or in two, if they are so few that they stand for their scatter."""
+    table, labels, weights = rows
+    schema, sums, n_skipped, all_slots = table.schema, None, 0, []
+    is_low_rank = table.n_columns >= scatter_rows.LEAST_COLUMNS and _are_few(
+        structure, rows, joins_matrices
+    )
+    p = 1 if is_low_rank else structure.rows_needed(table.n_columns)
+    products = table.n_columns * (p + 1) // 2
+    most_rows = max(256, step_size(products / _PRODUCTS_PER_CYCLE, n_threads))
+    for start, stop, block in table.blocks(min(_BLOCK_ROWS, most_rows)):
+        codes, values = labels.encode(start, stop, n_threads)
+        # Labels of these types differ if their bytes do, so the first block needs no matching.
+        if sums is None and values.dtype.kind in "iuUS":
+            sums = ClassSums.empty(structure, schema, values, is_low_rank)
+            slots = list(range(len(values)))
+        else:
+            sums = sums or ClassSums.empty(structure, schema, _NO_LABELS, is_low_rank)
+            sums, slots = sums.including(values)
+        some = faded_weights(weights, half_life, start, stop, table.n_rows)
+        skipped = sums.core.accumulate(
+            block, codes, slots, some, skip_incomplete, fits_with_blas(p), n_threads
+        )
+        if skipped is None:
+            _explain_failure(rows, start, stop, skip_incomplete)
+        if skipped or is_low_rank:
+            own = np.take(slots, codes.to_numpy())
+            left_out = _take_incomplete(sums, block, own, some, start) if skipped else []
+            n_skipped, own[left_out] = n_skipped + len(left_out), _PASSED_OVER
+            all_slots += [own] * is_low_rank
+    sums = sums or ClassSums.empty(structure, schema, _NO_LABELS, is_low_rank)
+    sums.n_rows, sums.n_skipped = table.n_rows, n_skipped
+    if all_slots:
+        shares = faded_weights(weights, half_life, 0, table.n_rows, table.n_rows)
+        sums.rows = _scatter_rows(sums, rows, np.concatenate(all_slots), shares)
+    return sums
+
+
+def _are_few(structure: type[Covariances], rows: LabelledRows, joins_matrices: bool) -> bool:
+    n, p, most = rows.table.n_rows, rows.table.n_columns, np.inf
+    if joins_matrices:
+        most = _FEW_ROWS if p >= _LARGE_MATRICES else 0
+    if suits_rows(structure, p, np.array([n]), most):
+        return True
+    # Only if as many classes as rows would do are the labels worth a look.
+    if n > _BLOCK_ROWS or not suits_rows(structure, p, np.ones(n, np.intp), most):
+        return False
+    return suits_rows(structure, p, np.bincount(rows.labels.encode(0, n, 1)[0].to_numpy()), most)
+
+
+def _scatter_rows(
+    sums: ClassSums, rows: LabelledRows, slots: Indices, weights: Floats | None
+) -> ScatterRows:
+    """Of rows that are in these sums, at these `slots`; in the order of the classes."""
+    p, weights = rows.table.n_columns, np.ones(len(slots)) if weights is None else weights
+    counted = np.flatnonzero((slots != _PASSED_OVER) & (weights > 0))
+    counted = counted[np.argsort(sums.order)[slots[counted]].argsort(kind="stable")]
+    is_first = np.diff(slots[counted], prepend=-1) != 0
+    places, others = np.full(len(slots), _PASSED_OVER), counted[~is_first]
+    places[counted[is_first]], places[others] = _FIRST, np.arange(len(others))
+    values, pivots = np.empty((len(others), p)), np.empty((sums.core.capacity, p))
+    for start, stop, block in rows.table.blocks(max(rows_per_copy(p), 64)) if len(others) else ():
+        some, given = (
+            slice(start, stop),
+            np.require(take_rows(block, slice(None)), None, ["C", "A"]),
+        )
+        sums.core.centre(given, slots[some].clip(0), weights[some], places[some], pivots, values)
+    return ScatterRows.of(values, slots[others])
+
+
+def _take_incomplete(
+    sums: ClassSums, block: Block, slots: Indices, weights: Floats | None, first_row: int
+) -> list[int]:
+    """Take the rows of a block that the core has left out. Returns those that are skipped."""
+    skipped, step = [], rows_per_copy(8 * sums.schema.n_features)
+    weights = np.ones(len(slots)) if weights is None else weights
+    check_weights(weights, first_row)
+    for some in (slice(start, start + step) for start in range(0, len(slots), step)):
+        rows = take_rows(block, some)
+        picks = np.flatnonzero(np.isnan(rows).any(axis=1))
+        own, shares = slots[some][picks], weights[some][picks]
+        if not sums.structure.fits_columns_apart:
+            sums.thinned |= frozenset(np.unique(own[shares > 0]).tolist())
+            skipped += (some.start + picks).tolist()
+        elif len(picks):
+            cells = CellSums.of_rows(rows[picks], own, shares, len(sums.labels))
+            sums.cells = cells if sums.cells is None else sums.cells.joined(cells)
+    return skipped
+
+
+def _explain_failure(rows: LabelledRows, start: int, stop: int, allow_nan: bool) -> NoReturn:
+    """The core only notices that a block's sums are not finite. Find the value to blame."""
+    table, _, weights = rows
+    if weights is not None:
+        check_weights(weights[start:stop].astype(np.float64), start)
+    largest = np.zeros(table.n_columns)
+    for first, last, values in table.arrays(start, stop):
+        table.check_finite(values, range(first, last), allow_nan)
+        largest = np.fmax(largest, np.fmax.reduce(np.abs(values)))
+    column = table.schema.column(int(largest.argmax()))
+    fault = (
+        f"column {column!r} reaches {largest.max():.3g}, and its weighted squares overflow "
+        "float64: rescale X or sample_weight, or name a fill value with "
+    )
+    raise ValueError(Message(fault, Option("nodata")))
