@@ -14,9 +14,10 @@ import gda
 import gda.io
 from conftest import LONG
 from file_samples import FEATURES, SUFFIXES, arrays, assert_same_moments, sample, write
+from gda.inputs import Schema
 from gda.io import CsvOptions
+from gda.io.columns import Columns
 from gda.io.csv import CsvTable, blocks
-from gda.io.tables import Readers, Selection
 
 EFFORT = 100 if LONG else 1
 TABLE = sample(60)
@@ -100,13 +101,15 @@ def test_a_file_cut_short_never_gives_fewer_rows(tmp_path, suffix):
 def read_back(path, **options):
     """The first column as numbers and the others as text: a model would round them."""
     table = CsvTable(path, None, ["x"], CsvOptions(**options))
-    selection = Selection([0], None, list(range(1, len(table.columns))))
+    selection = Columns(Schema(0, None), 0, None, keep=range(1, len(table.columns))).select(table)
     return [
         [x, *texts]
-        for stretch in table.read(selection, Readers(1, False))
-        for batch in stretch.batches
+        for stretch in table.read(selection)
+        for batch in stretch
         for x, *texts in zip(
-            batch.features[:, 0], *(column.to_pylist() for column in batch.others), strict=True
+            batch.X.read(0, len(batch))[:, 0],
+            *(column.to_pylist() for column in batch.others),
+            strict=True,
         )
     ]
 

@@ -1,8 +1,8 @@
 """Fit from files and score to files, in memory that does not grow with them.
 
-`sources` turns paths or record batches into tables, one reader for each format. `scan` picks
-the columns and delivers rows in order while threads read ahead. `fitting`, `scoring` and
-`evaluation` hand those rows to `Moments` or a `Model`.
+`sources` turns paths or record batches into `tables`, one reader for each format. `columns` finds
+what was asked for in each table, and `scan` delivers its batches in order while threads read
+ahead. `fitting`, `scoring` and `evaluation` hand those to `Moments` or a `Model`.
 """
 
 from gda.errors import require

@@ -1,24 +1,21 @@
 """Readers of typed columns: what they share, Arrow IPC files and record batches in memory."""
 
 import itertools
-from abc import abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from gda.errors import BadValueError, Message
-from gda.inputs.containers.from_arrow import is_number_type, stored_type
+from gda.errors import BadValueError
 from gda.inputs.containers.lists import stack_lists
 from gda.io.tables import (
-    COLUMN_OPTIONS,
     Batch,
-    Readers,
     Selection,
     SourceTable,
     Stretch,
     decoding,
+    deferred,
     quote,
     rows_from,
     rows_per_batch,
@@ -42,14 +39,6 @@ class ArrowTable(SourceTable):
             i for i, kind in enumerate(self.types) if isinstance(kind, _LIST_TYPES)
         )
 
-    def read(self, selection: Selection, readers: Readers) -> Generator[Stretch, None, None]:
-        for position in selection.numeric:
-            self._check_numeric(position, is_feature=position != selection.weight)
-        yield from self._stretches(selection, readers)
-
-    @abstractmethod
-    def _stretches(self, selection: Selection, readers: Readers) -> Iterator[Stretch]: ...
-
     def _sliced(
         self, stored: Iterable[tuple[pa.RecordBatch, float]], selection: Selection
     ) -> Iterator[Stretch]:
@@ -58,25 +47,12 @@ class ArrowTable(SourceTable):
         for rows, share in stored:
             for start in range(0, max(rows.num_rows, 1), size):
                 some = rows.slice(start, size)
-                yield Stretch.of_one(self._batch, some, selection, first + start, share)
+                yield deferred(self._batch, some, selection, first + start, share)
             first += rows.num_rows
 
     def _width(self, selection: Selection) -> int:
         # A list's length is unknown until it is read: allow for a wide embedding.
         return sum(1024 if i in self.vector_columns else 1 for i in selection.positions)
-
-    def _check_numeric(self, position: int, *, is_feature: bool) -> None:
-        kind = stored_type(self.types[position])
-        if isinstance(kind, pa.DictionaryType) or (is_feature and position in self.vector_columns):
-            kind = kind.value_type
-        if not is_number_type(kind):
-            raise ValueError(
-                Message(
-                    f"{self.name}: column {quote(self.columns[position])} holds "
-                    f"{self.types[position]}, not numbers; choose the columns with ",
-                    COLUMN_OPTIONS,
-                )
-            )
 
     def _batch(self, rows: pa.RecordBatch, selection: Selection, first: int, share: float) -> Batch:
         columns = dict(zip(selection.positions, rows.columns, strict=True))
@@ -88,14 +64,14 @@ class ArrowTable(SourceTable):
             for i in selection.features
         ]
         weight = None if selection.weight is None else columns[selection.weight]
-        return Batch(features, weight, [columns[i] for i in selection.others], locate, share)
+        return selection.batch(features, weight, columns, locate, share)
 
     def _no_rows(self, selection: Selection) -> Stretch:
         """No rows, so that even an empty file gives the output its column types."""
         positions = selection.positions
         columns = [pa.nulls(0, self.types[position]) for position in positions]
         rows = pa.record_batch(columns, names=[self.columns[i] for i in positions])
-        return Stretch.of_one(self._batch, rows, selection, 0, 0.0)
+        return deferred(self._batch, rows, selection, 0, 0.0)
 
 
 class IpcTable(ArrowTable):
@@ -111,7 +87,7 @@ class IpcTable(ArrowTable):
         file.seek(0)
         return pa.ipc.open_stream(file) if self.is_stream else pa.ipc.open_file(file)
 
-    def _stretches(self, selection: Selection, readers: Readers) -> Iterator[Stretch]:
+    def read(self, selection: Selection) -> Generator[Stretch, None, None]:
         yield self._no_rows(selection)
         yield from self._sliced(self._record_batches(selection.positions), selection)
 
@@ -137,9 +113,9 @@ class MemoryTable(ArrowTable):
         super().__init__(name, schema)
         self.batches = batches
 
-    def _stretches(self, selection: Selection, readers: Readers) -> Iterator[Stretch]:
+    def read(self, selection: Selection) -> Generator[Stretch, None, None]:
         positions = selection.positions
-        return self._sliced(((rows.select(positions), 0.0) for rows in self.batches), selection)
+        yield from self._sliced(((rows.select(positions), 0.0) for rows in self.batches), selection)
 
 
 def memory_tables(source: Iterable[Any]) -> Iterator[SourceTable]:

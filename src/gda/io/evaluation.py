@@ -12,14 +12,13 @@ from gda.deployment.models import Deployable
 from gda.errors import listing
 from gda.inputs import as_labels, as_weights
 from gda.inputs.weights import check_weights
+from gda.io.columns import Columns
 from gda.io.csv import CsvOptions
 from gda.io.labels import LabelReader
-from gda.io.rows import Rows
-from gda.io.scan import Progress, Scan
+from gda.io.scan import Progress, scan
 from gda.io.scoring import opened
-from gda.io.selection import Features
-from gda.io.sources import Parts, Source
-from gda.io.tables import Column, ColumnOrFile
+from gda.io.sources import Source, Tables
+from gda.io.tables import Batch, Column, ColumnOrFile
 from gda.scoring.outputs import LOG_PROBA, POSITION
 
 _MOST_UNKNOWN_LABELS = 1000
@@ -75,14 +74,14 @@ def evaluate(
     -------
     Evaluation
     """
-    (fitted, n_threads), parts = opened(model), Parts(source, csv)
-    scan = Scan(parts, Features(features, exclude, fitted.schema), label, weight)
-    labels = LabelReader(parts.csv, fitted.classes.tolist(), lenient=True)
+    (fitted, n_threads), tables = opened(model), Tables(source, csv)
+    columns = Columns(fitted.schema, features, exclude, label, weight)
+    labels = LabelReader(tables.csv, fitted.classes.tolist(), lenient=True)
     totals = _Totals(fitted, n_threads, labels, weighted=weight is not None)
-    with closing(scan.map(lambda rows: rows, None, n_threads, progress)) as batches:
+    with closing(scan(tables, columns, n_threads, progress, lambda rows: rows)) as batches:
         for rows in filter(len, batches):
             totals.add(rows)
-    return totals.result(parts.name)
+    return totals.result(tables.name)
 
 
 class _Totals:
@@ -96,9 +95,9 @@ class _Totals:
         self.confusion = np.zeros((K, K), float if weighted else np.int64)
         self.n_rows, self.loss = 0, 0.0
 
-    def add(self, rows: Rows) -> None:
+    def add(self, rows: Batch) -> None:
         K = len(self.classes)
-        labels = rows.labels(self.labels)
+        labels = self.labels.read(rows)
         with rows.locating_errors():
             truth, weights = self._truth(labels), _weights(rows)
             X = rows.X._replace(float32=False)
@@ -141,7 +140,7 @@ class _Totals:
         return Evaluation(self.n_rows, accuracy, log_loss, self.classes, unknown, self.confusion)
 
 
-def _weights(rows: Rows) -> Floats:
+def _weights(rows: Batch) -> Floats:
     given = as_weights(rows.weight, len(rows))
     weights = np.ones(len(rows)) if given is None else np.asarray(given, np.float64)
     check_weights(weights, 0)

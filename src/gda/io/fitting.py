@@ -8,13 +8,12 @@ from gda.deployment.models import finish, streaming_options
 from gda.errors import warn
 from gda.fitting.incomplete import completed
 from gda.inputs import labelled_rows
+from gda.io.columns import Columns
 from gda.io.csv import CsvOptions
 from gda.io.labels import LabelReader, LabelTypeError, lookalikes
-from gda.io.rows import Rows
-from gda.io.scan import Progress, Scan
-from gda.io.selection import Features
-from gda.io.sources import Parts, Source
-from gda.io.tables import Column, ColumnOrFile, quote
+from gda.io.scan import Progress, scan
+from gda.io.sources import Source, Tables
+from gda.io.tables import Batch, Column, ColumnOrFile, quote
 from gda.moments import Moments
 from gda.options import Options
 
@@ -106,31 +105,31 @@ def accumulated(
     """`accumulate`, where `options` give the model that missing values are expected under."""
     if label is None:
         raise TypeError("label must name the column of classes")
-    parts, known = Parts(source, csv), moments.classes.tolist()
+    tables, known = Tables(source, csv), moments.classes.tolist()
 
     def one_pass(labels: LabelReader) -> Moments:
-        scan = Scan(parts, Features(features, exclude, moments.schema), label, weight)
-        total = _added(moments.copy(), scan, labels, progress)
-        if total.n_skipped == moments.n_skipped or not parts.files:
+        columns = Columns(moments.schema, features, exclude, label, weight)
+        total = _added(moments.copy(), tables, columns, labels, progress)
+        if total.n_skipped == moments.n_skipped or not tables.files:
             return total
-        again = Scan(parts, Features(features, exclude, total.schema), label, weight)
-        with closing(again.map(lambda rows: rows, None, total.n_threads, progress)) as batches:
+        again = Columns(total.schema, features, exclude, label, weight)
+        with closing(scan(tables, again, total.n_threads, progress, lambda rows: rows)) as batches:
             rows = (
-                labelled_rows(b.X, b.labels(labels), b.weight, total.nodata)
+                labelled_rows(b.X, labels.read(b), b.weight, total.nodata)
                 for b in batches
                 if len(b)
             )
             return completed(moments, total, rows, options)
 
     try:
-        total = one_pass(LabelReader(parts.csv, known))
+        total = one_pass(LabelReader(tables.csv, known))
     except LabelTypeError:
-        if known or not parts.files:
+        if known or not tables.files:
             raise
         # The first labels passed for numbers and a later one does not, so all of them are names.
-        total = one_pass(LabelReader(parts.csv, as_text=True))
+        total = one_pass(LabelReader(tables.csv, as_text=True))
     if total.n_rows == 0:
-        raise ValueError(f"{parts.name} has no rows")
+        raise ValueError(f"{tables.name} has no rows")
     if alike := lookalikes(total.classes.tolist()):
         warn(
             f"{quote(alike[0])} and {quote(alike[1])} count as different classes; if they are "
@@ -139,19 +138,21 @@ def accumulated(
     return total
 
 
-def _added(total: Moments, scan: Scan, labels: LabelReader, progress: Progress | None) -> Moments:
-    def add(rows: Rows, moments: Moments) -> Moments:
+def _added(
+    total: Moments, tables: Tables, columns: Columns, labels: LabelReader, progress: Progress | None
+) -> Moments:
+    def add(rows: Batch, moments: Moments) -> Moments:
         if len(rows):
-            y = rows.labels(labels)
+            y = labels.read(rows)
             with rows.locating_errors():
                 moments.update(rows.X, y, rows.weight)
         return moments
 
-    def apart(rows: Rows) -> Moments:
+    def apart(rows: Batch) -> Moments:
         empty = Moments.of(total.structure, total.half_life, total.missing, 1, total.nodata)
         return add(rows, empty)
 
-    results = scan.map(lambda rows: add(rows, total), apart, total.n_threads, progress)
+    results = scan(tables, columns, total.n_threads, progress, lambda rows: add(rows, total), apart)
     with closing(results):
         for moments in results:
             if moments is not total:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from gda.errors import Message, Option
 from gda.io.csv.cells import PADDING, TRUTHS, missing_labels
 from gda.io.csv.options import CsvOptions
-from gda.io.tables import fold, quote
+from gda.io.tables import Batch, fold, quote
 
 _ARROW_TYPES: dict[type, pa.DataType] = {
     bool: pa.bool_(),
@@ -60,8 +60,14 @@ class LabelReader:
         self.spellings |= {label: label for label in known if isinstance(label, str)}
         self.missing = {"", *missing_labels(csv)} - self.spellings.keys()
 
-    def read(self, column: pa.Array, *, is_text: bool, locate: Callable[[int], str]) -> pa.Array:
-        """Convert a column that has rows. `is_text` says that its file has no types of its own."""
+    def read(self, batch: Batch) -> pa.Array:
+        """Convert the labels of a batch that has rows."""
+        column, selection = batch.others[0], batch.selection
+        is_text = selection.label is None or not selection.table.has_types
+
+        def locate(row: int) -> str:
+            return f"{batch.locate(row)}, column {quote(selection.other_names[0])}"
+
         may_be_missing = column.null_count or pa.types.is_floating(column.type)
         if (
             may_be_missing

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from gda.io.tables import (
     Batch,
-    Readers,
     Selection,
     SourceTable,
     Stretch,
+    deferred,
     numbered,
     quote,
     rows_from,
@@ -54,12 +54,10 @@ class NpyTable(SourceTable):
             )
         self.columns.append(companion)
 
-    def read(self, selection: Selection, readers: Readers) -> Generator[Stretch, None, None]:
+    def read(self, selection: Selection) -> Generator[Stretch, None, None]:
         size = rows_per_batch(self.width)
         for start in range(0, max(self.n_rows, 1), size):
-            yield Stretch.of_one(
-                self._batch, selection, slice(start, min(start + size, self.n_rows))
-            )
+            yield deferred(self._batch, selection, slice(start, min(start + size, self.n_rows)))
 
     def _batch(self, selection: Selection, rows: slice) -> Batch:
         # A map for each batch: pages of one lasting map would add up to the size of the file.
@@ -74,9 +72,9 @@ class NpyTable(SourceTable):
         weight = None
         if selection.weight is not None:
             weight = self._column(block, rows, selection.weight, numeric=True)
-        others = [self._column(block, rows, i, numeric=False) for i in selection.others]
+        stored = {i: self._column(block, rows, i, numeric=False) for i in selection.stored}
         share = rows.stop / max(self.n_rows, 1)
-        return Batch(features, weight, others, rows_from(self.name, rows.start), share)
+        return selection.batch(features, weight, stored, rows_from(self.name, rows.start), share)
 
     def _column(
         self, block: NDArray[Any], rows: slice, position: int, *, numeric: bool

@@ -1,13 +1,13 @@
 """The reader of Parquet files."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gda.io.arrow import ArrowTable, open_binary
-from gda.io.tables import Batch, Readers, Selection, Stretch, decoding, rows_per_batch
+from gda.io.tables import Batch, Selection, Stretch, decoding, rows_per_batch
 
 # A smaller file is read a column chunk at a time, which checks each page's size before
 # allocating for it.
@@ -19,8 +19,10 @@ _NARROW = 40
 
 
 class ParquetTable(ArrowTable):
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    """A file, of which it takes `enough_stretches` under way at once to keep every core busy."""
+
+    def __init__(self, path: Path, enough_stretches: float) -> None:
+        self.path, self.enough_stretches = path, enough_stretches
         with decoding(str(path), "Parquet"), open_binary(path) as file:
             parquet = pq.ParquetFile(file)
             self.metadata = parquet.metadata
@@ -29,21 +31,21 @@ class ParquetTable(ArrowTable):
             self.group_sizes = [group.num_rows for group in groups]
         self._check_count(sum(self.group_sizes), self.metadata.num_rows)
 
-    def _stretches(self, selection: Selection, readers: Readers) -> Iterator[Stretch]:
-        width = self._width(selection)
-        runs = list(self._runs(_BATCHES_IN_A_STRETCH * rows_per_batch(width)))
+    def has_long_stretches(self, selection: Selection) -> bool:
+        is_narrow = self._width(selection) <= _NARROW
+        return is_narrow and len(list(self._runs(selection))) >= self.enough_stretches
+
+    def read(self, selection: Selection) -> Generator[Stretch, None, None]:
         # Where row groups cannot keep every core busy, Arrow's threads share out the columns.
-        by_group = (
-            width <= _NARROW and len(runs) >= readers.n_threads and not readers.have_spare_cores
-        )
-        for groups, rows in runs:
-            batches = self._batches(selection, groups, rows, use_threads=not by_group)
-            yield Stretch(batches, is_long=by_group)
-        if not runs:
+        use_threads = not self.has_long_stretches(selection)
+        for groups, rows in self._runs(selection):
+            yield self._batches(selection, groups, rows, use_threads)
+        if not any(self.group_sizes):
             yield self._no_rows(selection)
 
-    def _runs(self, least_rows: int) -> Iterator[tuple[range, range]]:
+    def _runs(self, selection: Selection) -> Iterator[tuple[range, range]]:
         """Yield consecutive row groups, and their rows."""
+        least_rows = _BATCHES_IN_A_STRETCH * rows_per_batch(self._width(selection))
         first_group = first_row = end_row = 0
         for end_group, size in enumerate(self.group_sizes, 1):
             end_row += size

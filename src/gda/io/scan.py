@@ -1,23 +1,14 @@
 """One pass over a source: the chosen columns of all its tables, batch by batch, in order."""
 
-import math
-import os
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator
 from contextlib import closing
-from dataclasses import dataclass
-from functools import partial
-from typing import Generic, NamedTuple, TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar
 
 from gda._base.machine import resolve_threads
+from gda.io.columns import Columns
 from gda.io.pipeline import Stream, one_by_one, read_ahead
-from gda.io.rows import Rows, ScannedColumns
-from gda.io.selection import Features
-from gda.io.sources import Parts
-from gda.io.tables import (
-    Column,
-    ColumnOrFile,
-    Readers,
-)
+from gda.io.sources import Tables
+from gda.io.tables import Batch, Stretch
 
 #: Called after each batch with the rows so far, and the share of the files read.
 Progress: TypeAlias = Callable[[int, float], None]
@@ -29,76 +20,60 @@ _BYTES_PER_VALUE = 16
 _SMALL_RESULT = 1 << 20
 
 
-@dataclass(frozen=True)
-class Scan:
-    """What to read from a source."""
+def scan(
+    tables: Tables,
+    columns: Columns,
+    n_threads: int | None,
+    progress: Progress | None,
+    in_turn: Callable[[Batch], T],
+    in_parallel: Callable[[Batch], T] | None = None,
+) -> Generator[T, None, None]:
+    """Yield a result for each batch, in order. Close this to stop the threads.
 
-    parts: Parts
-    features: Features
-    label: ColumnOrFile | None = None
-    weight: ColumnOrFile | None = None
-    keep: Sequence[Column] = ()
+    `in_turn` makes it on the calling thread. Where it pays, `in_parallel` makes it instead on
+    the thread that read the batch, and must start no more. The choice never depends on timing.
+    """
+    n_cores = resolve_threads(n_threads)
 
-    def map(
-        self,
-        in_turn: Callable[[Rows], T],
-        in_parallel: Callable[[Rows], T] | None,
-        n_threads: int | None,
-        progress: Progress | None,
-    ) -> Generator[T, None, None]:
-        """Yield a result for each batch, in order. Close this to stop the threads.
+    def stream(stretch: Stretch, may_compute: bool) -> Stream[tuple[Batch | T, int, float]]:
+        """Yield each batch or its result, with its rows and the share of the source read."""
+        for batch in stretch:
+            table = batch.selection.table
+            share_read = table.share_before + table.share * batch.share_read
+            if may_compute and in_parallel:
+                result = in_parallel(batch)
+                yield (result, len(batch), share_read), getattr(result, "nbytes", _SMALL_RESULT)
+            else:
+                size = _BYTES_PER_VALUE * len(batch) * (batch.X.n_columns + len(batch.others))
+                yield (batch, len(batch), share_read), size
 
-        `in_turn` makes it on the calling thread. Where it pays, `in_parallel` makes it instead on
-        the thread that read the batch, and must start no more. The choice never depends on timing.
-        """
-        n_cores = resolve_threads(n_threads)
-        n_workers = min(n_cores, self.parts.most_readers)
-        n_each = math.ceil(n_workers / max(len(self.parts.files), 1))
-
-        def stream(batches: Iterator[Rows], is_long: bool) -> Stream[_Waiting[T]]:
-            for rows in batches:
-                if is_long and in_parallel:
-                    result = in_parallel(rows)
-                    size = getattr(result, "nbytes", _SMALL_RESULT)
-                    yield _Waiting(partial(_same, result), len(rows), rows.share_read), size
-                else:
-                    size = _BYTES_PER_VALUE * len(rows) * (rows.X.n_columns + len(rows.others))
-                    yield _Waiting(partial(in_turn, rows), len(rows), rows.share_read), size
-
-        n_rows = 0
-        with closing(self._stretches(Readers(n_each, n_cores > n_workers))) as stretches:
-            streams = (stream(*stretch) for stretch in stretches)
-            # A caller's iterable, such as a database cursor, may be tied to the caller's thread.
-            in_order = read_ahead(streams, n_workers) if self.parts.files else one_by_one(streams)
-            with closing(in_order) as results:
-                for waiting in results:
-                    yield waiting.result()
-                    n_rows += waiting.n_rows
-                    if progress:
-                        progress(n_rows, waiting.share_read)
-
-    def _stretches(self, readers: Readers) -> Generator[tuple[Iterator[Rows], bool], None, None]:
-        label, weight = (
-            os.fspath(role) if isinstance(role, os.PathLike) else role
-            for role in (self.label, self.weight)
+    with closing(_stretches(tables, columns, n_cores)) as stretches:
+        streams = (stream(*stretch) for stretch in stretches)
+        # A caller's iterable, such as a database cursor, may be tied to the caller's thread.
+        in_order = (
+            read_ahead(streams, tables.n_readers(n_cores)) if tables.files else one_by_one(streams)
         )
-        named = [column for column in (label, weight, *self.keep) if isinstance(column, str)]
-        label_types = set()
-        for part in self.parts.open(lambda: named + self.features.expected):
-            columns = ScannedColumns(part, self.features, label, weight, self.keep)
-            # The first labels set the type of the rest, so only their like may jump the queue.
-            label_types.add(columns.label_type)
-            in_any_order = label is None or (len(label_types) == 1 and None not in label_types)
-            with closing(part.table.read(columns.selection, readers)) as stretches:
-                for stretch in stretches:
-                    yield map(columns.rows, stretch.batches), stretch.is_long and in_any_order
+        rows_so_far = 0
+        with closing(in_order):
+            for item, n_rows, share_read in in_order:
+                yield in_turn(item) if isinstance(item, Batch) else item
+                rows_so_far += n_rows
+                if progress:
+                    progress(rows_so_far, share_read)
 
 
-class _Waiting(NamedTuple, Generic[T]):
-    result: Callable[[], T]
-    n_rows: int
-    share_read: float
-
-
-def _same(result: T) -> T:
-    return result
+def _stretches(
+    tables: Tables, columns: Columns, n_cores: int
+) -> Generator[tuple[Stretch, bool], None, None]:
+    """Yield each stretch, and whether the thread that reads it may compute on it."""
+    label_types = set()
+    for table in tables.open(lambda: columns.expected, n_cores):
+        selection = columns.select(table)
+        # The first labels set the type of the rest, so only their like may jump the queue.
+        label = selection.label
+        label_types.add(table.types[label] if table.types and label is not None else None)
+        in_any_order = columns.label is None or (len(label_types) == 1 and None not in label_types)
+        may_compute = in_any_order and table.has_long_stretches(selection)
+        with closing(table.read(selection)) as stretches:
+            for stretch in stretches:
+                yield stretch, may_compute

@@ -12,14 +12,13 @@ import pyarrow as pa
 
 from gda.deployment.arrow import predicted_columns
 from gda.deployment.models import Deployable, as_model, result_columns
+from gda.io.columns import Columns
 from gda.io.csv import CsvOptions
 from gda.io.formats import format_of
 from gda.io.pipeline import write_behind
-from gda.io.rows import Rows
-from gda.io.scan import Progress, Scan
-from gda.io.selection import Features, as_columns
-from gda.io.sources import Parts, PathLike, Source, refuse_to_overwrite
-from gda.io.tables import Column, quote
+from gda.io.scan import Progress, scan
+from gda.io.sources import PathLike, Source, Tables, refuse_to_overwrite
+from gda.io.tables import Batch, Column, quote
 from gda.io.writers import writer
 from gda.loading import load
 from gda.saving.atomic import replacing
@@ -65,17 +64,17 @@ def predict(
     int
         The number of rows.
     """
-    (fitted, n_threads), parts = opened(model), Parts(source, csv)
+    (fitted, n_threads), tables = opened(model), Tables(source, csv)
     target = Path(destination).expanduser()
     format_of(target)
-    refuse_to_overwrite(parts.paths, target)
-    scan = Scan(parts, Features(features, exclude, fitted.schema), keep=as_columns(keep))
+    refuse_to_overwrite(tables.paths, target)
+    columns = Columns(fitted.schema, features, exclude, keep=keep)
     longest_label = max(len(str(label)) for label in fitted.classes.tolist())
     n_rows = 0
-    scored = _scored(fitted, n_threads, scan, proba, progress)
+    scored = _scored(fitted, n_threads, tables, columns, proba, progress)
     with replacing(target) as path, closing(scored):
         if (first := next(scored, None)) is None:
-            raise ValueError(f"{parts.name} has no rows, and no columns to shape the output")
+            raise ValueError(f"{tables.name} has no rows, and no columns to shape the output")
         output = writer(path, target, first.schema, longest_label, escape_formulas)
         with output as write_now, write_behind(write_now) as write:
             for rows in chain([first], scored):
@@ -91,20 +90,26 @@ def opened(model: Any) -> tuple[Deployable, int | None]:
 
 
 def _scored(
-    model: Deployable, n_threads: int | None, scan: Scan, proba: bool, progress: Progress | None
+    model: Deployable,
+    n_threads: int | None,
+    tables: Tables,
+    asked: Columns,
+    proba: bool,
+    progress: Progress | None,
 ) -> Generator[pa.RecordBatch, None, None]:
     classes, added = model.classes, result_columns(model.classes, proba)
     labels = pa.array(classes if classes.dtype.kind in "biufM" else classes.tolist())
 
-    def score(rows: Rows, n_threads: int | None) -> pa.RecordBatch:
+    def score(rows: Batch, n_threads: int | None) -> pa.RecordBatch:
         with rows.locating_errors():
             columns = predicted_columns(model, labels, rows.X, proba, n_threads)
-        names, source = rows.other_names + added, {"source": ascii(rows.table.name)[1:-1]}
+        names = rows.selection.other_names + added
+        source = {"source": ascii(rows.selection.table.name)[1:-1]}
         return pa.record_batch([*map(_plain, rows.others), *columns], names, metadata=source)
 
     schema = None
     in_turn, in_parallel = partial(score, n_threads=n_threads), partial(score, n_threads=1)
-    with closing(scan.map(in_turn, in_parallel, n_threads, progress)) as batches:
+    with closing(scan(tables, asked, n_threads, progress, in_turn, in_parallel)) as batches:
         for rows in batches:
             if schema is None:
                 _refuse_repeats(rows.schema.names)

@@ -3,10 +3,10 @@
 import errno
 import glob
 import itertools
+import math
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 from urllib.parse import unquote
@@ -26,18 +26,7 @@ Source: TypeAlias = Any
 _PLAIN_TEXT = (".txt", ".dat", ".data")
 
 
-@dataclass(frozen=True)
-class Part:
-    """A table, and its place in the source."""
-
-    table: SourceTable
-    share_before: float = 0.0
-    share: float = 0.0
-    #: The values in folder names such as ``year=2024``.
-    partition: dict[str, str] = field(default_factory=dict)
-
-
-class Parts:
+class Tables:
     """The tables of a source. Files are listed at once and opened in their turn."""
 
     def __init__(self, source: Source, csv: CsvOptions | None) -> None:
@@ -54,29 +43,33 @@ class Parts:
     def name(self) -> str:
         return str(self.paths[0]) if len(self.files) == 1 else "the source"
 
-    @property
-    def most_readers(self) -> int:
+    def n_readers(self, n_cores: int) -> int:
         """Each reader of Parquet holds pages of every column, so their number bounds memory."""
         has_parquet = any(FORMATS.get(path.suffix.lower()) == "parquet" for path in self.paths)
-        return 2 if has_parquet else 16
+        return min(n_cores, 2 if has_parquet else 16)
 
-    def open(self, expected: Callable[[], list[str]]) -> Iterator[Part]:
+    def open(self, expected: Callable[[], list[str]], n_cores: int) -> Iterator[SourceTable]:
         """Open each table. `expected` column names help to find a CSV file's header."""
         if self.stream is not None:
-            yield from map(Part, memory_tables(self.stream))
+            yield from memory_tables(self.stream)
+            return
+        has_spare_cores = self.n_readers(n_cores) < n_cores
+        enough_stretches = math.inf if has_spare_cores else n_cores / len(self.files)
         sizes = [path.stat().st_size for path, _ in self.files]
         total, before = max(sum(sizes), 1), 0
         for (path, root), size in zip(self.files, sizes, strict=True):
-            table = self._open_file(path, expected())
-            yield Part(table, before / total, size / total, _partition(path, root))
+            table = self._open_file(path, expected(), enough_stretches)
+            table.partition = _partition(path, root)
+            table.share_before, table.share = before / total, size / total
+            yield table
             before += size
 
-    def _open_file(self, path: Path, expected: list[str]) -> SourceTable:
+    def _open_file(self, path: Path, expected: list[str], enough_stretches: float) -> SourceTable:
         kind, compression = format_of(path, also_csv=_PLAIN_TEXT)
         if kind == "parquet":
             from gda.io.parquet import ParquetTable
 
-            return ParquetTable(path)
+            return ParquetTable(path, enough_stretches)
         if kind == "arrow":
             return IpcTable(path)
         if kind != "npy":

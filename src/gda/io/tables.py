@@ -1,4 +1,4 @@
-"""What every reader offers, and how a column is found by its name."""
+"""What every reader offers: a table, a selection of its columns, and batches of their rows."""
 
 import itertools
 import numbers
@@ -6,78 +6,27 @@ import os
 import re
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from gda._base.locks import cached_property
-from gda.errors import Message, Option, listing
+from gda.errors import BadValueError, Message, Option, listing, message_of
+from gda.inputs import Schema, Table, as_table
 
 #: A column's name, or its position from 0 (from the end, if negative).
 Column: TypeAlias = str | int
 #: Beside a .npy source, another .npy file serves as a column.
 ColumnOrFile: TypeAlias = Column | os.PathLike[str]
+#: Consecutive batches. Iterating reads them, which any thread may do at any time.
+Stretch: TypeAlias = Iterable["Batch"]
 
 #: The options that choose the columns, for messages.
 COLUMN_OPTIONS = Message(Option("features"), " or ", Option("exclude"))
-
-
-@dataclass(frozen=True)
-class Selection:
-    """The columns to read from one table, by position."""
-
-    features: list[int]
-    weight: int | None
-    #: The label and kept columns, which are passed on as they are stored.
-    others: list[int]
-    label: int | None = None
-
-    @property
-    def numeric(self) -> list[int]:
-        return self.features + ([] if self.weight is None else [self.weight])
-
-    @property
-    def positions(self) -> list[int]:
-        return sorted({*self.numeric, *self.others})
-
-
-class Readers(NamedTuple):
-    """Who is to read a table."""
-
-    #: The threads that it should keep busy, with the source's other tables busying the rest.
-    n_threads: int
-    #: Whether there are cores beyond those that the threads of all tables take.
-    have_spare_cores: bool
-
-
-@dataclass(frozen=True)
-class Batch:
-    """Some consecutive rows of a table."""
-
-    #: Numeric columns, or a matrix where the file holds one.
-    features: list[pa.Array] | NDArray[Any]
-    weight: pa.Array | None
-    others: list[pa.Array]
-    #: Says where a row of this batch stands in its file.
-    locate: Callable[[int], str]
-    share_read: float
-
-
-@dataclass(frozen=True)
-class Stretch:
-    """Consecutive batches. Iterating reads them, which any thread may do at any time."""
-
-    batches: Iterable[Batch]
-    #: Whether the thread that reads it should also compute on it, while it is in cache.
-    is_long: bool = False
-
-    @classmethod
-    def of_one(cls, read: Callable[..., Batch], *arguments: Any) -> "Stretch":
-        return cls(itertools.starmap(read, [arguments]))
 
 
 class SourceTable(ABC):
@@ -95,10 +44,18 @@ class SourceTable(ABC):
     index_columns: frozenset[int] = frozenset()
     #: Columns that hold a list of numbers in each row.
     vector_columns: frozenset[int] = frozenset()
+    #: The values in folder names such as ``year=2024``.
+    partition: Mapping[str, str] = {}
+    #: The share of the source that comes before it, and its own.
+    share_before = share = 0.0
 
     @abstractmethod
-    def read(self, selection: Selection, readers: Readers) -> Generator[Stretch, None, None]:
+    def read(self, selection: "Selection") -> Generator[Stretch, None, None]:
         """Yield the rows in order, in batches of bounded size."""
+
+    def has_long_stretches(self, selection: "Selection") -> bool:
+        """Whether the thread that reads a batch should also compute on it, while it is in cache."""
+        return False
 
     def remarks(self, features: list[int]) -> Iterator[str]:
         """Yield doubts about columns that became features without being asked for."""
@@ -137,6 +94,104 @@ class SourceTable(ABC):
     @cached_property
     def _folded(self) -> dict[str, list[int]]:
         return _positions([fold(name) for name in self.columns])
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The columns to read from one table, by position."""
+
+    table: SourceTable
+    features: list[int]
+    weight: int | None
+    #: The label, if one was asked for, and then the kept columns. Text in place of a position is
+    #: the value that a folder's name gives to every row.
+    others: list[int | str]
+    other_names: list[str]
+    #: None too if a folder's name gives the label.
+    label: int | None
+    feature_names: list[str]
+    #: What every batch is to have. None in a fresh fit on vectors, whose length is not yet known.
+    schema: Schema | None
+
+    @property
+    def numeric(self) -> list[int]:
+        return self.features + ([] if self.weight is None else [self.weight])
+
+    @property
+    def stored(self) -> list[int]:
+        """Those of `others` that the table holds, which are passed on as they are."""
+        return [at for at in self.others if isinstance(at, int)]
+
+    @property
+    def positions(self) -> list[int]:
+        return sorted({*self.numeric, *self.stored})
+
+    def batch(
+        self,
+        features: list[pa.Array] | NDArray[Any],
+        weight: pa.Array | None,
+        stored: Mapping[int, pa.Array],
+        locate: Callable[[int], str],
+        share_read: float,
+    ) -> "Batch":
+        """Put together what a reader found, under the names that the model knows."""
+        if isinstance(features, list):
+            features = pa.record_batch(features, names=self.feature_names)
+        X = as_table(features)
+        if self.schema is not None:
+            count = self.schema.n_features
+            if X.n_rows and X.n_columns != count:
+                raise ValueError(
+                    f"{self.table.name}: {count} features are needed, not {X.n_columns}"
+                )
+            X = X._replace(n_columns=count, names=self.schema.names)
+        others = [
+            stored[at] if isinstance(at, int) else pa.repeat(at, X.n_rows) for at in self.others
+        ]
+        return Batch(self, X, weight, others, locate, share_read)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some consecutive rows of a table, ready for `Moments.update` or for scoring."""
+
+    selection: Selection
+    X: Table
+    weight: pa.Array | None
+    others: list[pa.Array]
+    #: Says where a row of this batch stands in its file.
+    locate: Callable[[int], str]
+    #: Of the table.
+    share_read: float
+
+    def __len__(self) -> int:
+        return self.X.n_rows
+
+    @contextmanager
+    def locating_errors(self) -> Iterator[None]:
+        """Re-word the core's complaint about a row of the batch as one about the file."""
+        try:
+            yield
+        except BadValueError as error:
+            place = f"{self.locate(error.row)}, column {quote(self._culprit(error))}: "
+            raise ValueError(Message(place, error.in_cell())) from None
+        except ValueError as error:
+            name = self.selection.table.name
+            raise ValueError(Message(f"{name}: ", message_of(error))) from error
+
+    def _culprit(self, error: BadValueError) -> str:
+        columns, features = self.selection.table.columns, self.selection.features
+        if error.argument == "y":
+            return self.selection.other_names[0]
+        if error.argument == "sample_weight":
+            return columns[self.selection.weight or 0]
+        index = self.X.names.index(str(error.column)) if self.X.names else int(error.column or 0)
+        return columns[features[index]] if len(features) == self.X.n_columns else str(error.column)
+
+
+def deferred(read: Callable[..., Batch], *arguments: Any) -> Stretch:
+    """A stretch of one batch."""
+    return itertools.starmap(read, [arguments])
 
 
 def _positions(names: list[str]) -> dict[str, list[int]]:

@@ -30,7 +30,7 @@ class BlockParser:
 
     def __init__(self, header: Header, selection: Selection, options: CsvOptions) -> None:
         self.syntax, self.names, self.selection = header.syntax, header.names, selection
-        self.numeric, self.textual = selection.numeric, selection.others
+        self.numeric, self.textual = selection.numeric, selection.stored
         self.words = cells.number_words(options)
         self.fill_values = [float(w.replace(",", ".")) for w in self.words if cells.is_number(w)]
         sample = pa.array(
@@ -54,10 +54,10 @@ class BlockParser:
         if block.is_last:
             self._refuse_totals(block, numbers)
         n_features = len(self.selection.features)
-        return Batch(
+        return self.selection.batch(
             numbers[:, :n_features],
             None if self.selection.weight is None else pa.array(numbers[:, n_features]),
-            texts,
+            dict(zip(self.textual, texts, strict=True)),
             lambda row: self._place(block, row),
             share_read,
         )

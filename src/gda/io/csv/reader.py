@@ -14,7 +14,7 @@ from gda.io.csv.header import find_header
 from gda.io.csv.options import CsvOptions
 from gda.io.csv.parser import BlockParser
 from gda.io.csv.syntax import count_lines
-from gda.io.tables import COLUMN_OPTIONS, Readers, Selection, SourceTable, Stretch, decoding, quote
+from gda.io.tables import COLUMN_OPTIONS, Selection, SourceTable, Stretch, decoding, deferred, quote
 
 
 class CsvTable(SourceTable):
@@ -41,14 +41,14 @@ class CsvTable(SourceTable):
                     )
                     break
 
-    def read(self, selection: Selection, readers: Readers) -> Generator[Stretch, None, None]:
+    def read(self, selection: Selection) -> Generator[Stretch, None, None]:
         parser = BlockParser(self.header, selection, self.options)
         with self._open() as (stream, share_read):
             for block in blocks.split(stream, self.header):
                 if parser.may_settle_mark(block):
-                    yield Stretch([parser.parse(block, share_read())])
+                    yield [parser.parse(block, share_read())]
                 else:
-                    yield Stretch.of_one(parser.parse, block, share_read())
+                    yield deferred(parser.parse, block, share_read())
 
     @contextmanager
     def _open(self) -> Iterator[tuple[pa.NativeFile, Callable[[], float]]]:

@@ -1,39 +1,42 @@
-"""Decide which columns of each table are the features."""
+"""Decide which columns of each table are the features, the label and the weight."""
 
+import os
 import re
 from collections.abc import Sequence
 
 import pyarrow as pa
 
 from gda.errors import Message, listing, warn
-from gda.inputs import Schema, Table, as_table
-from gda.io.tables import COLUMN_OPTIONS, Batch, Column, SourceTable, fold, quote
+from gda.inputs import Schema
+from gda.inputs.containers.from_arrow import is_number_type, stored_type
+from gda.io.tables import COLUMN_OPTIONS, Column, ColumnOrFile, Selection, SourceTable, fold, quote
 
 
-def as_columns(columns: Column | Sequence[Column] | None) -> list[Column]:
-    if columns is None:
-        return []
-    return [columns] if isinstance(columns, str | int) else list(columns)
-
-
-class Features:
-    """Finds the same features, in the same order, in one table after another.
+class Columns:
+    """Finds the same columns, in the same order, in one table after another.
 
     Parameters
     ----------
-    chosen, exclude
-        The user's options.
     fixed
-        What a model, or earlier moments, already have.
+        The features that a model, or earlier moments, already have.
+    chosen, exclude, label, weight, keep
+        The user's options.
     """
 
     def __init__(
         self,
+        fixed: Schema,
         chosen: Column | Sequence[Column] | None,
         exclude: Column | Sequence[Column] | None,
-        fixed: Schema,
+        label: ColumnOrFile | None = None,
+        weight: ColumnOrFile | None = None,
+        keep: Column | Sequence[Column] | None = None,
     ) -> None:
-        self.chosen, self.exclude = as_columns(chosen), as_columns(exclude)
+        self.label, self.weight = (
+            os.fspath(role) if isinstance(role, os.PathLike) else role for role in (label, weight)
+        )
+        self.keep = _as_list(keep)
+        self.chosen, self.exclude = _as_list(chosen), _as_list(exclude)
         if chosen is not None and not self.chosen:
             raise ValueError("features is empty; name at least one column, or leave it out")
         #: What to look for in the next table.
@@ -48,9 +51,33 @@ class Features:
 
     @property
     def expected(self) -> list[str]:
-        return [name for name in self.chosen or self.names or [] if isinstance(name, str)]
+        """The names that the next table should have."""
+        columns = [self.label, self.weight, *self.keep, *(self.chosen or self.names or [])]
+        return [name for name in columns if isinstance(name, str)]
 
-    def find(self, table: SourceTable, roles: list[int], kept: list[int]) -> list[int]:
+    def select(self, table: SourceTable) -> Selection:
+        asked = self.keep if self.label is None else [self.label, *self.keep]
+        others = [_position_or_value(table, column) for column in asked]
+        other_names = [c if isinstance(c, str) else table.columns[table.position(c)] for c in asked]
+        label = others[0] if self.label is not None and isinstance(others[0], int) else None
+        weight = None if self.weight is None else table.position(self.weight)
+        if label is not None and label == weight:
+            raise ValueError(f"{table.name}: the label and the weight are the same column")
+        features = self._features(table, [at for at in (label, weight) if at is not None], others)
+        names = [table.columns[position] for position in features]
+        if self.names is None and table.has_names:
+            self.names = names
+        if self.schema is None and table.vector_columns.isdisjoint(features):
+            self.schema = Schema(len(features), tuple(self.names) if self.names else None)
+        if self.names and len(self.names) == len(features):
+            names = self.names
+        selection = Selection(
+            table, features, weight, others, other_names, label, names, self.schema
+        )
+        _check_numeric(selection)
+        return selection
+
+    def _features(self, table: SourceTable, roles: list[int], kept: list[int | str]) -> list[int]:
         """Give the features' positions. `roles` are those of the label and the weight."""
         if self.chosen:
             positions = [table.position(column) for column in self.chosen]
@@ -64,27 +91,7 @@ class Features:
             positions = self._the_rest(table, roles, kept)
             self.first_table = self.first_table or table.name
         self._check(table, positions, roles)
-        if self.names is None and table.has_names:
-            self.names = [table.columns[position] for position in positions]
-        if self.schema is None and table.vector_columns.isdisjoint(positions):
-            self.schema = Schema(len(positions), tuple(self.names) if self.names else None)
         return positions
-
-    def matrix(self, batch: Batch, table: SourceTable, positions: list[int]) -> Table:
-        """Give the columns that `find` found the names that the model knows them by."""
-        rows = batch.features
-        if isinstance(rows, list):
-            is_named = self.names and len(self.names) == len(rows)
-            names = self.names if is_named else [table.columns[i] for i in positions]
-            rows = pa.record_batch(rows, names=names)
-        X = as_table(rows)
-        if self.schema is None:  # A fresh fit on vectors, whose entries have just been named.
-            return X
-        if X.n_rows and X.n_columns != self.schema.n_features:
-            raise ValueError(
-                f"{table.name}: {self.schema.n_features} features are needed, not {X.n_columns}"
-            )
-        return X._replace(n_columns=self.schema.n_features, names=self.schema.names)
 
     def _excluded(self, table: SourceTable) -> set[int]:
         # A misspelt name is an error, but a column need not be in every file.
@@ -98,7 +105,7 @@ class Features:
         taken = {*used, *table.index_columns, *self._excluded(table)}
         return [position for position in range(len(table.columns)) if position not in taken]
 
-    def _the_rest(self, table: SourceTable, roles: list[int], kept: list[int]) -> list[int]:
+    def _the_rest(self, table: SourceTable, roles: list[int], kept: list[int | str]) -> list[int]:
         rest = self._unused(table, roles)
         for position in [position for position in rest if not table.columns[position]]:
             rest.remove(position)
@@ -145,6 +152,40 @@ class Features:
                     f"{table.name}: {count} features are needed, but {len(positions)} columns are "
                     f"on offer ({listing([table.columns[i] for i in positions])}); choose them "
                     "with ",
+                    COLUMN_OPTIONS,
+                )
+            )
+
+
+def _as_list(columns: Column | Sequence[Column] | None) -> list[Column]:
+    if columns is None:
+        return []
+    return [columns] if isinstance(columns, str | int) else list(columns)
+
+
+def _position_or_value(table: SourceTable, column: Column) -> int | str:
+    """A column that the table lacks may have its value in a folder's name."""
+    if isinstance(column, str) and not table.has(column):
+        for key, value in table.partition.items():
+            if fold(key) == fold(column):
+                return value
+    return table.position(column)
+
+
+def _check_numeric(selection: Selection) -> None:
+    table = selection.table
+    if table.types is None:
+        return
+    for position in selection.numeric:
+        kind = stored_type(table.types[position])
+        is_vector = position in table.vector_columns and position != selection.weight
+        if is_vector or isinstance(kind, pa.DictionaryType):
+            kind = kind.value_type
+        if not is_number_type(kind):
+            raise ValueError(
+                Message(
+                    f"{table.name}: column {quote(table.columns[position])} holds "
+                    f"{table.types[position]}, not numbers; choose the columns with ",
                     COLUMN_OPTIONS,
                 )
             )
