@@ -19,7 +19,7 @@ _NARROW = 40
 
 
 class ParquetTable(ArrowTable):
-    """A file, of which it takes `enough_stretches` under way at once to keep every core busy."""
+    """One file. With `enough_stretches` of row groups, its readers keep every core busy."""
 
     def __init__(self, path: Path, enough_stretches: float) -> None:
         self.path, self.enough_stretches = path, enough_stretches
@@ -38,9 +38,10 @@ class ParquetTable(ArrowTable):
     def read(self, selection: Selection) -> Generator[Stretch, None, None]:
         # Where row groups cannot keep every core busy, Arrow's threads share out the columns.
         use_threads = not self.has_long_stretches(selection)
-        for groups, rows in self._runs(selection):
+        runs = list(self._runs(selection))
+        for groups, rows in runs:
             yield self._batches(selection, groups, rows, use_threads)
-        if not any(self.group_sizes):
+        if not runs:
             yield self._no_rows(selection)
 
     def _runs(self, selection: Selection) -> Iterator[tuple[range, range]]:

@@ -43,11 +43,6 @@ def read_ahead(
             workers.shutdown(cancel_futures=True)
 
 
-def one_by_one(streams: Iterator[Stream[T]]) -> Generator[T, None, None]:
-    """Chain streams on the calling thread."""
-    return (item for stream in streams for item, _ in stream)
-
-
 class _WaitingRoom:
     """Where the items of streams wait for their turn."""
 

@@ -6,7 +6,7 @@ from typing import TypeAlias, TypeVar
 
 from gda._base.machine import resolve_threads
 from gda.io.columns import Columns
-from gda.io.pipeline import Stream, one_by_one, read_ahead
+from gda.io.pipeline import Stream, read_ahead
 from gda.io.sources import Tables
 from gda.io.tables import Batch, Stretch
 
@@ -49,10 +49,10 @@ def scan(
 
     with closing(_stretches(tables, columns, n_cores)) as stretches:
         streams = (stream(*stretch) for stretch in stretches)
-        # A caller's iterable, such as a database cursor, may be tied to the caller's thread.
-        in_order = (
-            read_ahead(streams, tables.n_readers(n_cores)) if tables.files else one_by_one(streams)
-        )
+        if tables.files:
+            in_order = read_ahead(streams, tables.n_readers(n_cores))
+        else:  # A caller's iterable, such as a database cursor, may be tied to the caller's thread.
+            in_order = (item for items in streams for item, _ in items)
         rows_so_far = 0
         with closing(in_order):
             for item, n_rows, share_read in in_order:

@@ -53,6 +53,7 @@ class Tables:
         if self.stream is not None:
             yield from memory_tables(self.stream)
             return
+        # Cores beyond the readers' can be used only by Arrow's threads, within one stretch.
         has_spare_cores = self.n_readers(n_cores) < n_cores
         enough_stretches = math.inf if has_spare_cores else n_cores / len(self.files)
         sizes = [path.stat().st_size for path, _ in self.files]
