@@ -26,7 +26,9 @@ def objective(clf, X, y, C=1.0):
     scores = X @ clf.coef_.T + clf.intercept_
     if scores.shape[1] == 1:
         scores = np.c_[np.zeros(len(X)), scores]
-    losses = -log_softmax(scores, axis=1)[np.arange(len(X)), np.searchsorted(clf.classes_, y)]
+    own = scores[np.arange(len(X)), np.searchsorted(clf.classes_, y)]
+    # `log_softmax` rounds each loss to 1e-16, which shows when the classes are separable.
+    losses = np.logaddexp.reduce(scores - own[:, None], axis=1)
     return losses.sum() + np.square(clf.coef_).sum() / 2 / C
 
 
