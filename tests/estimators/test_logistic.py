@@ -160,6 +160,14 @@ def test_a_few_separable_rows_warn_and_the_others_are_fitted(mixing):
     assert objective(clf, wider, y, np.inf) == pytest.approx(least, rel=1e-9)
 
 
+@pytest.mark.parametrize(("seed", "n_classes"), [(59, 4), (698, 2)])
+def test_separable_rows_warn_when_their_curvature_is_barely_seen(seed, n_classes):
+    X, y = make_data(600, 6, n_classes, seed, spread=2)
+    flagged = (y == 0) & (np.arange(600) < 12)
+    with pytest.warns(ConvergenceWarning, match="separable"):
+        gda.LogisticRegression(np.inf).fit(np.c_[X, flagged] @ (np.eye(7) + 0.3), y)
+
+
 @pytest.mark.parametrize("seed", [14, 20])
 def test_heavy_tails_do_not_pass_for_separable(seed):
     X, y = make_data(150, 5, 4, seed, spread=2)

@@ -161,7 +161,8 @@ def _is_unbounded(loss: LogLoss, point: Point) -> bool:
     if loss.penalty or len(loss.priors) == 1 or not loss.has_few_parameters:
         return False
     near = loss.quadratic(point, True)
-    if not near.is_singular and loss.most_gained(_newton_step(point, near)[0]) < _WIDENED:
+    # Damping and rounding shorten the step where curvature is faint, so only a short one is proof.
+    if not near.is_singular and loss.most_gained(_newton_step(point, near)[0]) < _WIDENED / 2:
         return False
 
     def move(least_loss: float) -> Floats:
