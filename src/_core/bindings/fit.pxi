@@ -176,7 +176,7 @@ cdef class Sums:
         cdef double *least = <double *>cnp.PyArray_DATA(result)
         cdef double *most = least + p
         cdef double *scatter
-        cdef double weight, row, behind = 0, mean, usual
+        cdef double weight, row, behind = 0, mean, root, usual
         for j in range(p):
             least[j], most[j] = INFINITY, 0
         for k in range(self.c.n_classes if self.c.kind == c.GDA_POOLED else 0):
@@ -188,11 +188,12 @@ cdef class Sums:
                 continue
             row = min(1, self.c.weights[2 * k + 1] / weight)  # light weights must not hide a value
             weight = max(weight, behind) / self.fade[0 if behind else k]
+            weight, row = 1 / sqrt(weight), 1 / sqrt(row)
             for j in range(p):
-                mean = fabs(self.c.means[2 * k * self.stride + j])
-                usual = mean + sqrt(scatter[j * step] / weight)
-                least[j] = fmin(least[j], usual) if usual else least[j]
-                most[j] = fmax(most[j], mean + sqrt(scatter[j * step] / row))
+                mean, root = fabs(self.c.means[2 * k * self.stride + j]), sqrt(scatter[j * step])
+                usual = mean + root * weight
+                least[j] = min(least[j], usual) if usual else least[j]
+                most[j] = max(most[j], mean + root * row)
         return result.reshape(2, p)
 
     def import_scatter(self, scatter):

@@ -2,7 +2,7 @@
 cimport native as c
 cimport numpy as cnp
 from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport uint8_t
+from libc.stdint cimport int64_t, uint8_t
 
 import numpy as np
 
@@ -54,8 +54,8 @@ cdef class Plan:
         plan.kernels = target.float32 if float32 else target.float64
         plan.blas = blas and plan.form != c.GDA_DIAGONAL
         if like is not None:
-            if (like.number, like.c.form, like.c.n_features, like.c.n_scores) != (
-                self.number, plan.form, p, n_scores
+            if (like.number, like.c.form, like.c.n_features) != (self.number, plan.form, p) or (
+                plan.form != c.GDA_SHARED and like.c.n_scores != n_scores
             ):
                 raise ValueError("these whiteners were packed for another plan")
             plan.kernels, plan.blas = like.c.kernels, like.c.blas
@@ -190,7 +190,7 @@ cdef class Scorer:
                 output.label_table = <char *>contiguous(table, cnp.PyArray_TYPE(table), n_scores)
                 output.label_size = cnp.PyArray_ITEMSIZE(table)
                 output.labels_are_positions = (
-                    table.dtype == np.int64 and table.tolist() == list(range(n_scores))
+                    table.dtype == np.int64 and are_positions(table)
                 )
 
     cdef bint execute(self, c.gda_score_job *job, Plan float32) except -1:
@@ -274,6 +274,14 @@ def f_tails(distances, tails, bint as_logs):
     cdef const double *table = doubles(tails, 4 * count)
     target.float64.f_tails(doubles(result, count), NULL, count, <const c.gda_tail *>table, as_logs)
     return result
+
+
+cdef bint are_positions(cnp.ndarray labels) noexcept:
+    cdef ptrdiff_t k
+    for k in range(cnp.PyArray_SIZE(labels)):
+        if (<int64_t *>cnp.PyArray_DATA(labels))[k] != k:
+            return False
+    return True
 
 
 cdef bint has_one_value(c.gda_output_kind kind) noexcept:

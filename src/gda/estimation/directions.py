@@ -188,9 +188,11 @@ def _involves_most(vectors: Floats) -> bool:
 
 def _centred(means: Floats, units: Floats) -> Floats:
     """The means, seen from one in their midst, so that a remote class costs the rest no digits."""
-    distances = np.abs((means - np.median(means, axis=0)) * units).max(axis=1)
-    centres: Floats = (means - means[distances.argmin()]) * units
-    return centres
+    gaps: Floats = means - means.mean(axis=0)
+    gaps *= units
+    np.subtract(means, means[np.abs(gaps, out=gaps).max(axis=1).argmin()], out=gaps)
+    gaps *= units
+    return gaps
 
 
 def without_redundant(sample: Sample, kept: Floats | None) -> Columns:

@@ -68,7 +68,10 @@ class Sample:
 
     def _screen(self, variances: Floats) -> None:
         means = self.means[self.present] if self._lacks_a_class else self.means
-        if min(variances.tolist()) < 1e-270 and (tiny := underflowing(variances, means)).any():
+        if (
+            variances[variances.argmin()] < 1e-270
+            and (tiny := underflowing(variances, means)).any()
+        ):
             if self.options.half_life is None or tiny.all():
                 raise ValueError(
                     f"the values of {self.name_columns(np.flatnonzero(tiny))} are outside 1e-140 "

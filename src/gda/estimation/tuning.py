@@ -4,6 +4,7 @@ All is in units of the pooled deviations, along the axes of the pooled correlati
 function takes a stack of models too: leading axes are carried through.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +43,7 @@ class _Margins(NamedTuple):
     noise: Floats  # the variance of the gap between two means, over that of a row
 
 
+@lru_cache(16)
 def _pairs(K: int) -> tuple[Indices, Indices]:
     """Every pair of classes, or an even spread of them."""
     if K * (K - 1) <= 2 * _MOST_PAIRS:

@@ -2,7 +2,8 @@
 
 The covariance that expectation-maximisation leaves in the gaps has no low rank. But with many
 columns it is the likeness of the rows that is well known. So the roles are swapped: each column is
-a sample of the rows, and its gaps are expected from its other values. Then its spread is restored.
+a sample of the rows, and its gaps are expected from its other values. Noise stands in for
+the covariance that is left, or a column with few values would seem to follow the others closely.
 """
 
 from collections.abc import Callable, Iterable
@@ -22,8 +23,8 @@ from gda.moments.statistics import degrees_of_freedom
 _TOLERANCE, _MOST_ROUNDS = 1e-3, 30
 # The variance, in those within a class, that leaves a class's mean free.
 _FREE = 100.0
-# So many values show a column's spread.
-_PLENTY = 15
+# So many values show a column's spread, and under this share of them show nothing.
+_PLENTY, _LEAST_TRUST = 15, 0.25
 
 
 def imputed(
@@ -43,38 +44,52 @@ def imputed(
     if (sample := cells.statistics()).observed is None or not sample.counts.any():
         return moments
     check_unseen(sample.observed[0] == 0)
-    means, variances = _columns_alone(sample)
+    centre, trust, variances = _columns_alone(sample)
 
     counted = np.flatnonzero(weights > 0)
-    gappy = np.flatnonzero(np.isnan(values).any(axis=0))
-    gaps = (values[counted] - sample.means[positions[counted]]).T.copy()
+    gappy, own = np.flatnonzero(np.isnan(values).any(axis=0)), positions[counted]
+    gaps = (values[counted] - sample.means[own]).T.copy()
     gaps *= reciprocal(np.sqrt(variances))[:, None]
-    _fill(gaps, positions[counted], int(np.count_nonzero(variances)) or 1)
+    lacking = np.isnan(gaps[gappy])
+    _fill(gaps, own, int(np.count_nonzero(variances)) or 1)
+    noise, gaps = _noise(gaps, gappy) * lacking, gaps[gappy]
 
     # The weights have faded as the moments' have.
     fades = 1 if moments.half_life is None else np.exp2((counted - counted[-1]) / moments.half_life)
-    shares, gaps = weights[counted] * fades, gaps[gappy]
-    members = (positions[counted, None] == np.arange(len(classes))) * shares[:, None]
-    gaps -= (gaps @ (members * reciprocal(members.sum(axis=0))))[:, positions[counted]]
+    shares = weights[counted] * fades
+    members = (own[:, None] == np.arange(len(classes))) * shares[:, None]
     degrees = degrees_of_freedom(members.sum(axis=0), shares @ members, 1).sum()
-    spreads = np.sqrt(np.einsum("ji,ji,i->j", gaps, gaps, shares) / (degrees or 1))
-    # Values that show no spread within a class would pass for a perfect separation.
-    is_blank = (spreads < 1e-6) & (variances[gappy] > 0) & (degrees > 0)
-    gaps *= (reciprocal(spreads) * (spreads >= 1e-6) * np.sqrt(variances[gappy]))[:, None]
-    means[:, gappy[is_blank]] = means[0, gappy[is_blank]]
-    values[:, gappy] = means[:, gappy][positions]
+    members *= reciprocal(members.sum(axis=0))
+    shifts = gaps @ members
+    gaps -= shifts[:, own]
+    noise -= (noise @ members)[:, own]
+
+    def scatter(columns: Floats) -> Floats:
+        sums: Floats = np.einsum("ji,ji,i->j", columns, columns, shares)
+        return sums
+
+    deviations, centre = np.sqrt(variances[gappy]), centre[gappy]
+    gaps += (
+        noise
+        * np.sqrt(np.maximum(degrees - scatter(gaps), 0) * reciprocal(scatter(noise)))[:, None]
+    )
+    gaps *= (np.sqrt(degrees * reciprocal(scatter(gaps))) * deviations)[:, None]
+    means = centre + trust[:, gappy] * (sample.means[:, gappy] + shifts.T * deviations - centre)
+    values[:, gappy] = means[positions]
     values[np.ix_(counted, gappy)] += gaps.T
 
-    blank = np.zeros(len(variances), dtype=bool) if sample.blank is None else sample.blank
-    blank[gappy[is_blank]] = True
     table = as_table(values)._replace(names=moments.feature_names)
     filled = earlier.with_settings(*moments.settings)
     filled.add(labelled_rows(table, classes[positions], weights), classes, checked=True)
-    return filled.with_blank(blank & (earlier.n_rows == 0))
+    return filled if earlier.n_rows else filled.with_blank(trust.sum(axis=0) == 0)
 
 
-def _columns_alone(sample: Statistics) -> tuple[Floats, Floats]:
-    """The class means and the pooled variances, drawn to the overall ones where few were seen."""
+def _columns_alone(sample: Statistics) -> tuple[Floats, Floats, Floats]:
+    """The overall means, how far each class's own are believed, and the pooled variances.
+
+    Those that rest on few values are overstated, so that their columns count for little. With
+    fewer still, a column is left out, as one that has no spread and the same mean in every class.
+    """
     assert sample.observed is not None
     weights, means = sample.observed[0], sample.means
     shares = weights * reciprocal(weights.sum(axis=0))
@@ -87,9 +102,20 @@ def _columns_alone(sample: Statistics) -> tuple[Floats, Floats]:
     spare, most = (
         np.maximum(rows - 1, 0).sum(axis=0, keepdims=True) for rows in (seen, sample.rows)
     )
-    doubt = 1 - trust_in(spare, most, _PLENTY)[0]
-    trust = trust_in(seen, sample.rows, np.inf)
-    return np.where(trust < 1, centre + trust * (means - centre), means), within + doubt * between
+    trust = trust_in(spare, most, _PLENTY)[0] if most.any() else np.ones(len(centre))
+    variances = (within + (1 - trust) * between) / np.square(np.maximum(trust, _LEAST_TRUST))
+    is_known = trust >= _LEAST_TRUST
+    return centre, trust_in(seen, sample.rows, np.inf) * is_known, variances * is_known
+
+
+def _noise(gaps: Floats, chosen: Indices) -> Floats:
+    """Signs for some columns of (p, n) gaps: the same whatever the order and the units of those."""
+    generator, n = np.random.default_rng(0), gaps.shape[1]
+    rows = np.einsum("ji,ji->i", gaps, gaps).round(6).argsort(kind="stable").argsort()
+    keys = (gaps @ generator.standard_normal(n)[rows])[chosen]
+    signs = np.where(generator.random((len(chosen), n), np.float32) < 0.5, -1.0, 1.0)
+    noise: Floats = signs[np.ix_(np.abs(keys).argsort(kind="stable").argsort(), rows)]
+    return noise * np.where(keys < 0, -1, 1)[:, None]
 
 
 def _fill(gaps: Floats, classes: Indices, n_varying: int) -> None:

@@ -1,10 +1,12 @@
 """The principal axes of a covariance: from its matrix, or from the fewer rows that make it up."""
 
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from gda import _core
 from gda._base.locks import cached_property
 from gda._base.typing import Floats, Indices
 from gda.gaussians.cholesky import reciprocal
@@ -12,6 +14,8 @@ from gda.gaussians.cholesky import reciprocal
 _EPS = float(np.finfo(np.float64).eps)
 # Columns are copied so many numbers at a time.
 _BLOCK_NUMBERS = 1 << 18
+# With more rows, copying them costs little beside BLAS's product on all its threads.
+_MOST_FOR_THE_CORE = 256
 
 
 class Strip(NamedTuple):
@@ -103,16 +107,30 @@ class Axes:
         return further, further.project(rest)
 
 
+def _gram(strips: Sequence[Strip], n_rows: int) -> Floats:
+    """The products of the scaled rows with each other."""
+    values, _, scale = strips[0]
+    if len(strips) == 1 and 16 <= n_rows <= _MOST_FOR_THE_CORE:
+        # That is the scatter of the columns, which the core reads in place. On one thread, so
+        # that a loaded model finds the same bits.
+        sums, labels = _core.Sums("pooled", n_rows, 1), _core.Codes(np.zeros(len(scale), bool), 1)
+        if sums.accumulate(values.T, labels, [0], np.square(scale), False, False, 1) is not None:
+            mean = sums.means[0, 0] * np.sqrt(sums.weights[0, 0])
+            products: Floats = sums.export_scatter([0])[0] + np.outer(mean, mean)
+            return products
+    gram = np.zeros((n_rows, n_rows))
+    for columns in column_blocks(len(scale), n_rows):
+        block = stacked(strips, columns)
+        gram += block @ block.T
+    return gram
+
+
 class _RowAxes(Axes):
     """Each axis is a combination of the rows, and is never written out."""
 
     def __init__(self, strips: Sequence[Strip], weights: Floats) -> None:
         self._strips, roots = strips, np.sqrt(np.abs(weights))
-        gram = np.zeros((len(weights), len(weights)))
-        for columns in column_blocks(len(strips[0].scale), len(weights)):
-            block = stacked(strips, columns)
-            gram += block @ block.T
-        sizes, turn = np.linalg.eigh(gram * roots * roots[:, None])
+        sizes, turn = np.linalg.eigh(_gram(strips, len(weights)) * roots * roots[:, None])
         is_seen = sizes > 4 * _EPS * sizes[-1]
         lengths, turn = np.sqrt(sizes[is_seen]), turn[:, is_seen]
         self.variances, self._turn = sizes[is_seen], roots[:, None] * turn / lengths
@@ -123,8 +141,9 @@ class _RowAxes(Axes):
 
     @cached_property
     def _parts(self) -> list[tuple[Strip, Floats]]:
-        ends = np.cumsum([len(strip.values) for strip in self._strips])
-        return list(zip(self._strips, np.split(self._turn, ends[:-1]), strict=True))
+        ends = accumulate(len(strip.values) for strip in self._strips)
+        pairs = zip(self._strips, ends, strict=True)
+        return [(strip, self._turn[end - len(strip.values) : end]) for strip, end in pairs]
 
     def project(self, points: Any) -> Any:
         first, *others = ((points * s.scale) @ s.values.T @ turn for s, turn in self._parts)

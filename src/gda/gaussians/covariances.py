@@ -102,7 +102,9 @@ class Covariances(ABC):
         return np.arange(K)
 
     @classmethod
-    def by_covariance(cls, by_class: Floats, classes: list[int] | slice = slice(None)) -> Floats:
+    def by_covariance(
+        cls, by_class: Floats, classes: list[int] | Indices | slice = slice(None)
+    ) -> Floats:
         """Totals over the rows behind the covariances of some classes, from those of all."""
         return by_class[classes]
 

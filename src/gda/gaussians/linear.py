@@ -49,9 +49,9 @@ class LinearGaussians(Gaussians):
     @cached_property
     def linear_form(self) -> tuple[Floats, Floats]:
         """`(w, b)` with distance² = |W z|² - 2 (w z + b), for z = x - centre."""
-        whitened = self.whitened_means(self.centre)
-        weights = self.covariances.pull_back(whitened, 0)
-        return weights, -0.5 * np.einsum("ki,ki->k", whitened, whitened)
+        gaps = self.means - self.centre
+        weights = self.covariances.solve(gaps, 0)
+        return weights, -0.5 * np.einsum("ki,ki->k", weights, gaps)
 
     def formula(self, scores: Scores, near: int | None = None) -> Formula:
         """With `near`, the origin is that class's mean."""

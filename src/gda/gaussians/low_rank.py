@@ -230,14 +230,17 @@ class LowRank(Correlated):
         rows *= np.sqrt(weights_of(strips))[:, None]
         if isinstance(lens, LowRank) and lens._shared and len(lens) > 1:
             return _product_traces(rows, lens.solve(rows, theirs))
-        rows = lens.whiten(rows, theirs)
+        diagonal, across = self._diagonal(g), 0.0
+        for some in np.array_split(rows, 6):  # in place, and with small copies
+            some[:] = lens.whiten(some, theirs)
+            if diagonal.any():
+                across += np.square(lens.pull_back(some, theirs)).sum(axis=0) @ diagonal
         traces = _product_traces(rows, rows)
-        if (diagonal := self._diagonal(g)).any():
+        if diagonal.any():
             assert isinstance(lens, LowRank)
-            (inverse, place), pulls = lens._inverses[theirs], lens.pull_back(rows, theirs)
+            inverse, place = lens._inverses[theirs]
             traces[0] += diagonal @ inverse.inverse_variances[place]
-            traces[1] += 2 * diagonal @ np.einsum("ij,ij->j", pulls, pulls)
-            traces[1] += inverse.squared_trace(diagonal, place)
+            traces[1] += 2 * across + inverse.squared_trace(diagonal, place)
         return traces
 
     # Factoring
@@ -268,9 +271,10 @@ class LowRank(Correlated):
         shared, ratio = self._shared = term.rows.axes(term.scales[0] * units)
         sizes = np.maximum(shared.axes.variances, 0) * ratio**2
         variances = self.sizes[:, None] + term.common_weights()[:, None] * sizes
-        own_rows = []
-        for span, weights in map(term.span, term.own_weights() if len(self) > 1 else ()):
-            own_rows.append(shared.loadings[span] * (ratio * np.sqrt(weights))[:, None])
+        own_rows = (
+            shared.loadings[span] * (ratio * np.sqrt(weights))[:, None]
+            for span, weights in map(term.span, term.own_weights() if len(self) > 1 else ())
+        )
         inverse = Spectral(units, shared.axes, variances, self.sizes, own_rows)
         self._inverses, logs[:] = [(inverse, g) for g in range(len(self))], inverse.log_determinants
         shares[:] = _least_shares(variances, self.sizes, scales * units)

@@ -35,7 +35,9 @@ class Shared(Covariances):
         return np.zeros(K, np.intp)
 
     @classmethod
-    def by_covariance(cls, by_class: Floats, classes: list[int] | slice = slice(None)) -> Floats:
+    def by_covariance(
+        cls, by_class: Floats, classes: list[int] | Indices | slice = slice(None)
+    ) -> Floats:
         totals: Floats = by_class.sum(axis=0, keepdims=True)
         return totals
 

@@ -4,7 +4,7 @@ In some units, covariance g has `variances[g]` along the axes and `rests[g]` in 
 them. It may also have rows of its own, which lie on the axes and enter by Woodbury's identity.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ class Spectral:
         axes: Axes,
         variances: Floats,
         rests: Floats,
-        own_rows: Sequence[Floats] = (),
+        own_rows: Iterable[Floats] = (),
     ) -> None:
         """`units` multiply the columns, and are 0 for one that is left out."""
         self.units, self.axes, self._variances = units, axes, variances
@@ -43,6 +43,10 @@ class Spectral:
                 whiteners, logs, _ = whiten(core, np.sqrt(core.diagonal(0, 1, 2), order="C"))
                 self._reliefs[g] = whiteners[0] @ pulls
                 self.log_determinants[g] += logs[0]
+        self._all_reliefs = np.concatenate(self._reliefs)
+        self._reliefs = np.split(
+            self._all_reliefs, np.cumsum([*map(len, self._reliefs[:-1])], dtype=int)
+        )
 
     def on_axes(self, coordinates: Floats, g: int, less: float = 0) -> Floats:
         """Coordinates times the precision along the axes, `less` a multiple of the identity."""
@@ -109,12 +113,13 @@ class Spectral:
         def distances(rows: Any) -> Any:
             points = (rows - mean if mean.any() else rows) * self.units
             if cancels and not len(relief):
-                return _squares(self.root(points, g), np.ones((len(mean), 1)))
+                return _lengths(self.root(points, g), len(mean))
             along = self.axes.project(points)
-            total = _squares(points, np.full((len(mean), 1), off))
-            total = total + _squares(along, (1 / variances - off)[:, None])
+            total = _lengths(points, len(mean)) * off + _squares(
+                along, (1 / variances - off)[:, None]
+            )
             if len(relief):
-                total = total - _squares(along @ relief.T, np.ones((len(relief), 1)))
+                total = total - _lengths(along @ relief.T, len(relief))
             return total
 
         return distances
@@ -124,13 +129,13 @@ class Spectral:
         off, places = self._off, self.axes.project(centres)
         gains, pulled = 1 / self._variances - off[:, None], centres * off[:, None]
         constants = (pulled * centres).sum(axis=1) + (gains * np.square(places)).sum(axis=1)
-        reliefs, ones = np.concatenate(self._reliefs), np.ones((centres.shape[1], 1))
+        reliefs, p = self._all_reliefs, len(self.units)
         relieved = np.concatenate([*map(np.matmul, self._reliefs, places)])
         owners = np.eye(len(off)).repeat([len(relief) for relief in self._reliefs], axis=0)
 
         def distances(rows: Any) -> Any:
             points = rows * self.units
-            total = _squares(points, ones) * off - (points @ pulled.T) * 2.0 + constants
+            total = _lengths(points, p) * off - (points @ pulled.T) * 2.0 + constants
             if gains.size:
                 along = self.axes.project(points)
                 total = total + _squares(along, gains.T) - along @ (2 * gains * places).T
@@ -143,3 +148,10 @@ class Spectral:
 
 def _squares(rows: Any, weights: Floats) -> Any:
     return (rows * rows) @ weights
+
+
+def _lengths(rows: Any, p: int) -> Any:
+    """Squared, as a column. An array is spared a copy."""
+    if isinstance(rows, np.ndarray):
+        return np.einsum("ij,ij->i", rows, rows)[:, None]
+    return _squares(rows, np.ones((p, 1)))

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from gda.moments.arrays import SumsArrays
 from gda.moments.cell_sums import CellSums
 from gda.moments.scatter_rows import ScatterRows, suits_rows
 from gda.moments.statistics import Census, Statistics
+
+Slots: TypeAlias = list[int] | Indices
 
 # The sums, the covariances, their whiteners and half as much again for a plan.
 _COPIES_IN_A_FIT = 3.5
@@ -65,10 +67,9 @@ class ClassSums:
         return cls(structure, schema, labels, _slots(labels), core, rows=rows)
 
     @cached_property
-    def order(self) -> list[int]:
+    def order(self) -> Indices:
         """The slots, by increasing label."""
-        slots: list[int] = self.labels.argsort().tolist()
-        return slots
+        return self.labels.argsort()
 
     @property
     def _stored(self) -> type[Covariances]:
@@ -165,13 +166,13 @@ class ClassSums:
         bounds = np.r_[0, rows.sizes(len(self.labels))[self.order].cumsum()]
         return rows.joined(self.schema.n_features)[0], bounds
 
-    def variances(self, slots: list[int]) -> Floats:
+    def variances(self, slots: Slots) -> Floats:
         """The diagonals of the scatter behind the covariances of these classes."""
         if self.rows is None:
             return self.core.variances(slots)
         return self.structure.by_covariance(self.core.variances(range(len(self.labels))), slots)
 
-    def with_cells(self, slots: list[int]) -> CellSums:
+    def with_cells(self, slots: Slots) -> CellSums:
         core = self.core
         complete = CellSums.of_complete(
             core.weights[slots], core.means[slots, 0], core.variances(slots)
@@ -224,7 +225,7 @@ class ClassSums:
         behind = self.structure.by_covariance(np.minimum(self.core.weights[:, :1], 1e300), slots)
         return weights > 0, self.core.means[slots, 0], np.sqrt(scatter * reciprocal(behind))
 
-    def arrays(self, slots: list[int] | None = None) -> SumsArrays:
+    def arrays(self, slots: Slots | None = None) -> SumsArrays:
         """Copies, in the order of the labels; or with matrices, of these `slots` alone."""
         order, rows = self.order if slots is None else slots, None
         if self.rows is not None:

@@ -79,6 +79,8 @@ def difference(whole: ClassSums, part: ClassSums) -> ClassSums:
     is_touched = totals(b.weights[:, :p]) > 0
     peaks = np.hypot(earlier, a.variances * is_touched)
     slack = _BEYOND_ROUNDING * peaks + totals(1e-15 * slips * (np.abs(between) + 1e-15 * slips))
+    for k in np.flatnonzero(((w == 0) & (np.square(between) > slack)).any(axis=1))[:1]:
+        _not_a_part(f"they have as much of class {kept.labels.tolist()[k]!r}, but another mean")
     for g, j in np.argwhere((variances < -slack) | (totals(w) == 0) & (variances > slack))[:1]:
         _not_a_part(f"{_place(kept, g, j, len(variances))} would have no possible variance")
 
@@ -87,12 +89,14 @@ def difference(whole: ClassSums, part: ClassSums) -> ClassSums:
     means *= (w > 0)[:, None]
     is_flat = _flat_cells(kept, variances, peaks, w, squares[:, :p], means)
     scatter: Floats | Rows
-    if isinstance(kept.scatter, Rows) and isinstance(removed.scatter, Rows):
+    if by_column:
+        scatter = variances * ~is_flat
+    elif isinstance(kept.scatter, Rows) and isinstance(removed.scatter, Rows):
         scatter = _rows_left(kept.scatter, removed.scatter, between, peaks, is_flat)
     else:
         scatter = _values_left(kept, removed, between, slack, is_flat)
 
-    stays = (weights[:, -1] > 0) | (b.weights[:, -1] == 0) & (np.array(whole.order) < n_classes)
+    stays = (weights[:, -1] > 0) | (b.weights[:, -1] == 0) & (whole.order < n_classes)
     peaks = np.broadcast_to(peaks * ~is_flat, gaps.shape) / (
         1 if len(peaks) == len(gaps) else max(stays.sum(), 1)
     )

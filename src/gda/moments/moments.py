@@ -157,7 +157,7 @@ class Moments(archive.Saveable):
         return self._with(ClassSums.of(SumsArrays.of_statistics(sample, n_skipped)))
 
     def with_blank(self, columns: Mask) -> Self:
-        """These, noting that under two values were seen in these columns."""
+        """These, noting that too few values were seen in these columns."""
         assert self._sums is not None
         self._sums.blank = columns
         return self
@@ -320,7 +320,7 @@ class Moments(archive.Saveable):
         with self._lock:
             assert self._sums is not None
             sums, census = self._sums, self.census()
-            slots = np.array(sums.order)
+            slots = sums.order
             stamps = sums.core.stamps[slots]
             changed = np.flatnonzero(stamps > since)
             means = sums.core.means[slots[changed], 0]

@@ -63,7 +63,7 @@ class ScatterRows(NamedTuple):
             )
         return values
 
-    def sorted(self, order: list[int], p: int) -> "ScatterRows":
+    def sorted(self, order: Indices, p: int) -> "ScatterRows":
         """One piece, whose classes are in this order."""
         owners = self._owners()
         picks = np.argsort(order)[owners].argsort(kind="stable")

@@ -66,7 +66,7 @@ def sums_of(
             all_slots += [own] * is_low_rank
     sums = sums or ClassSums.empty(structure, schema, _NO_LABELS, is_low_rank)
     sums.n_rows, sums.n_skipped = table.n_rows, n_skipped
-    if all_slots:
+    if all_slots and table.n_rows > 1:
         shares = faded_weights(weights, half_life, 0, table.n_rows, table.n_rows)
         sums.rows = _scatter_rows(sums, rows, np.concatenate(all_slots), shares)
     return sums

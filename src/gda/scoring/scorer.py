@@ -21,11 +21,11 @@ REMOTE = 2.0**300
 # The same where the core is handed the scores, and squares those.
 _REMOTE_OF_GIVEN = 2.0**120
 # A formula's function takes so many numbers at a time, though enough rows to repay its weights.
-_FUNCTION_NUMBERS, _FUNCTION_ROWS = 1 << 18, 96
+_FUNCTION_NUMBERS, _FUNCTION_ROWS = 1 << 17, 48
 # Less work does not repay making a float32 plan.
 _FLOAT32_CYCLES = 2e4
-# Labels of float64 rows that cost more than this each are first tried in float32.
-_SCREENED_CYCLES = 12
+# Labels of so many float64 rows, that cost more than this each, are first tried in float32.
+_SCREENED_ROWS, _SCREENED_CYCLES = 256, 12
 _BLOCK_ROWS = 1 << 22
 
 
@@ -143,7 +143,9 @@ class Scorer:
     ) -> tuple[_core.Plan | None, int]:
         """The float32 plan, if one is to go first, and the threads."""
         cycles = self._cycles * n_rows
-        tries = cycles >= _FLOAT32_CYCLES and (float32 or self._screens)
+        tries = cycles >= _FLOAT32_CYCLES and (
+            float32 or (n_rows >= _SCREENED_ROWS and self._screens)
+        )
         threads = resolve_threads(n_threads) if _core.repays_threads(cycles) else 1
         return self._float32_plan if tries else None, threads
 

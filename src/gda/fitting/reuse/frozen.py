@@ -1,6 +1,7 @@
 """Covariances that stay as they are, while means, priors and classes follow the stream."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -46,13 +47,19 @@ class Frozen(Reuse):
         return self._bias * reciprocal(census.rows * self._row_share)
 
     def model(self, moments: Moments, options: Options) -> Model | None:
-        base, fitted, census, classes = self._base, self._fitted, moments.census(), moments.classes
-        if self._is_due(census, options):
-            return None
+        return (
+            None
+            if self._is_due(moments.census(), options)
+            else self._moved(moments, options, moments)
+        )
+
+    def _moved(self, moments: Moments, options: Options, kept: Moments | None) -> Model:
+        """One that only scores keeps no moments, which the next chunk would have to copy."""
+        base, fitted, (classes, census, *_, means) = self._base, self._fitted, moments.changes(-1)
         options.check_cost(len(classes))
         priors, present = options.class_priors(classes, census.counts), census.counts > 0
-        has_gaps = fitted.covariances.fits_columns_apart and options.missing == "marginalize"
-        means = sample_of(moments, options).means if has_gaps else moments.means
+        if census.blank is not None and fitted.covariances.fits_columns_apart:  # rows had gaps
+            means = sample_of(moments, options).means
         means[~present] = priors @ means
 
         # A new class is taken to be as well known as the best known one, but for its mean.
@@ -75,7 +82,7 @@ class Frozen(Reuse):
         blank = (means[present] != fitted.means[fitted.present][0]).any(axis=0)
         census = census._replace(blank=blank if census.blank is None else blank | census.blank)
         given = census, lambda: base.distances.taken(like, stretches)
-        return Model(found, classes, options, moments.schema, moments, *given)
+        return Model(found, classes, options, moments.schema, kept, *given)
 
     def _covariances_for(self, places: Indices) -> Covariances:
         """If each class has its own, a new one gets their mean."""
@@ -100,7 +107,8 @@ class Frozen(Reuse):
             )
         if self._is_due(census, options):
             return None
-        return Running(moments, classes, census, options, formula, model)
+        moved = cache(lambda: self._moved(moments, options, None))
+        return Running(moments, classes, census, options, formula, moved)
 
 
 def _places_among(known: Array, labels: Array) -> Indices:
