@@ -13,6 +13,7 @@ nav:
       - inputs.md
       - streaming.md
       - few-rows.md
+      - wide.md
       - missing-values.md
       - densities.md
       - model-choice.md

@@ -12,6 +12,7 @@ import pytest
 import gda
 from clusters import LOOPBACK, dask_client, listening_addresses
 from reference import Reference, make_data
+from wide import factor_data
 
 X, y = make_data(300, 4, 3)
 WEIGHTS = np.random.default_rng(0).uniform(0.5, 2, 300)
@@ -300,3 +301,12 @@ def test_fill_values(rows):
     clf = gda.NaiveBayes(nodata=-3.4e38, missing="marginalize")
     found = gda.dask.fit(clf, frame[NAMES], frame["label"]).means_
     np.testing.assert_allclose(found, table.drop(list(rows)).groupby("label")[NAMES].mean())
+
+
+@pytest.mark.parametrize("name", ["LDA", "QDA"])
+def test_wide_rows_on_a_cluster(name, on_cluster):
+    wide, labels = factor_data(50, 60_000, 3)
+    rows = da.from_array(wide, chunks=(12, -1))
+    fitted = gda.dask.fit(getattr(gda, name)(shrinkage="auto"), rows[:40], labels[:40])
+    expected = getattr(gda, name)(shrinkage="auto").fit(wide[:40], labels[:40]).predict_proba(wide)
+    np.testing.assert_allclose(gda.dask.predict_proba(fitted, rows).compute(), expected, atol=1e-10)

@@ -16,6 +16,7 @@ from sklearn.exceptions import NotFittedError
 
 import gda
 from reference import Reference, make_data
+from wide import factor_data
 
 TOLERANCE = {"float32": 1e-7, "float64": 1e-10}
 
@@ -307,3 +308,16 @@ def test_nodata_is_missing(dtype):
     np.testing.assert_allclose(run(clf, X, dtype)[1], clf.predict_proba(X), atol=1e-4)
     with pytest.raises(Exception, match="X_must_not_contain_NaN_or_infinity"):
         run(clf.model_.with_options(missing="error"), X, dtype)
+
+
+@pytest.mark.parametrize("options", [{}, {"shrinkage": 0.3}, {"shrinkage": 1e-6, "ddof": 0}])
+@pytest.mark.parametrize("name", ["LDA", "QDA"])
+@pytest.mark.parametrize("n", [3, 40])
+@pytest.mark.filterwarnings("ignore::gda.SingularCovarianceWarning")
+def test_a_wide_model_exports_without_its_matrices(name, options, n, dtype):
+    X, y = factor_data(60, 2000, 3)
+    X[:, :5] *= X[:, :5] > 3  # constant in some classes
+    for rows in X, X[:, 5:]:
+        model = getattr(gda, name)(**options).fit(rows[:n], y[:n])
+        assert_reproduces(model, rows[n:], dtype)
+        assert gda.onnx.convert(model).ByteSize() < 3 * rows.nbytes

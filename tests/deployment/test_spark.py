@@ -9,6 +9,7 @@ from pyspark.sql import functions
 import gda
 from clusters import LOOPBACK, listening_addresses, spark_session
 from reference import Reference, make_data
+from wide import factor_data
 
 X, y = make_data(300, 4, 3)
 X = X.round(6)
@@ -186,3 +187,13 @@ def test_fill_values(spark):
         gda.spark.fit(gda.LDA(), df, "y")
     fitted = gda.spark.fit(gda.LDA(nodata=-3.4e38, missing="marginalize"), df, "y")
     assert_same(fitted, Reference("LDA", X[1:], y[1:]))
+
+
+def test_wide_vectors(spark):
+    wide, labels = factor_data(40, 20_000, 3)
+    df = vectors(spark, wide, label=labels)
+    fitted = gda.spark.fit(gda.QDA(shrinkage="auto"), df, "label", "v.1")
+    scored = gda.spark.predict(fitted, df, features="v.1", proba=True).select("proba_0").collect()
+    expected = gda.QDA(shrinkage="auto").fit(wide, labels).predict_proba(wide)[:, 0]
+    assert fitted.moments_.statistics().scatter.is_low_rank
+    np.testing.assert_allclose(np.ravel(scored), expected, atol=1e-10)

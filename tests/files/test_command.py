@@ -16,6 +16,7 @@ import gda
 from file_samples import FEATURES, arrays, assert_same_moments, read, sample, write
 from gda.cli import run
 from gda.cli.grammar import parse
+from wide import factor_data
 
 TABLE = sample()
 X, Y = arrays(TABLE)
@@ -306,3 +307,25 @@ def test_fill_values(command):
     assert model.moments.counts.sum() == len(X)
     assert np.abs(model.means).max() < np.abs(X).max()
     command("predict filled.gda filled.csv -o scored.csv")
+
+
+@pytest.mark.parametrize("kind", ["lda", "qda"])
+def test_wide_files_are_fitted_resumed_merged_and_scored(command, kind):
+    wide, labels = factor_data(150, 60_000, 3)
+    for name, rows in ("a", slice(100)), ("b", slice(100, None)):
+        np.save(f"{name}.npy", np.c_[wide[rows], labels[rows]])
+        command(f"fit {name}.npy --label=-1 --model {kind} --shrinkage auto -o {name}.gda")
+    command("fit b.npy --label=-1 --resume a.gda -o resumed.gda")
+    command("merge a.gda b.gda -o merged.gda")
+    expected = (
+        getattr(gda, kind.upper())(shrinkage="auto").fit(wide, labels).log_likelihood(wide[:3])
+    )
+    for name in "resumed.gda", "merged.gda":
+        assert Path(name).stat().st_size < 1.1 * wide.nbytes
+        np.testing.assert_allclose(gda.load(name).log_likelihood(wide[:3]), expected, rtol=1e-10)
+
+
+def test_a_model_saved_without_moments_scores_but_does_not_resume(command):
+    gda.load("model.gda").save("slim.gda", moments=False)
+    command("predict slim.gda trees.csv -o out.csv")
+    assert "holds no moments" in command(f"{FIT} --resume slim.gda -o x.gda", status=1).err

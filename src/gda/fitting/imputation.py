@@ -112,10 +112,11 @@ def _noise(gaps: Floats, chosen: Indices) -> Floats:
     """Signs for some columns of (p, n) gaps: the same whatever the order and the units of those."""
     generator, n = np.random.default_rng(0), gaps.shape[1]
     rows = np.einsum("ji,ji->i", gaps, gaps).round(6).argsort(kind="stable").argsort()
-    keys = (gaps @ generator.standard_normal(n)[rows])[chosen]
+    keys = (gaps @ generator.standard_normal((n,))[rows])[chosen]
     signs = np.where(generator.random((len(chosen), n), np.float32) < 0.5, -1.0, 1.0)
     noise: Floats = signs[np.ix_(np.abs(keys).argsort(kind="stable").argsort(), rows)]
-    return noise * np.where(keys < 0, -1, 1)[:, None]
+    noise[keys < 0] *= -1
+    return noise
 
 
 def _fill(gaps: Floats, classes: Indices, n_varying: int) -> None:
