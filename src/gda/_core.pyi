@@ -18,6 +18,23 @@ def weakness(
 def whiten(
     covariances: _Floats, scales: _Floats, blas: bool, n_threads: int, step: int
 ) -> tuple[_Floats, _Floats, _Floats]: ...
+def fit_many(
+    kind: str,
+    base: _Floats | None,
+    rows: Sequence[_Floats],
+    n_threads: int,
+    *,
+    results: _Floats | None = None,
+    values: _Floats | None = None,
+    vectors: _Floats | None = None,
+    weights: _Floats | None = None,
+    diagonal: _Floats | None = None,
+    units: _Floats | None = None,
+    common: _Floats | None = None,
+) -> None: ...
+def sum_by_label(
+    rows: NDArray[Any], codes: NDArray[np.int32], n_classes: int, shift: _Floats, n_threads: int
+) -> tuple[_Floats, _Floats]: ...
 
 class Codes:
     def __init__(self, labels: NDArray[Any], n_threads: int) -> None: ...

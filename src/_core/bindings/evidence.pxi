@@ -6,20 +6,30 @@ cdef inline double ramp(double x, double full, double none) noexcept nogil:
 
 
 def weakness(rows, means, spreads, noise, double margin):
-    """(K, p), from 0 to 1: how far each variance rests on a few rows. None if none does.
+    """(..., K, p), from 0 to 1: how far each variance rests on a few rows. None if none does.
 
     `spreads` are the variances, with no correction for degrees of freedom. One that is no more
     than `noise` rests on no row. Otherwise only a column of two values can be told from its
     moments: if they are middle ± half, then E z² - 2 middle E z is the same in every class.
     """
-    cdef ptrdiff_t K, p, k, j, at
-    K, p = means.shape
+    cdef ptrdiff_t K, p, at, size = means.size
+    K, p = means.shape[means.ndim - 2], means.shape[means.ndim - 1]
     cdef double *n = doubles(rows, K)
-    cdef double *mean = doubles(means, K * p)
-    cdef double *spread = doubles(spreads, K * p)
-    cdef double *least = doubles(noise, K * p)
-    cdef cnp.ndarray result = new_array(cnp.NPY_FLOAT64, K * p)
+    cdef double *mean = doubles(means, size)
+    cdef double *spread = doubles(spreads, size)
+    cdef double *least = doubles(noise, size)
+    cdef cnp.ndarray result = new_array(cnp.NPY_FLOAT64, size)
     cdef double *weak = <double *>cnp.PyArray_DATA(result)
+    cdef bint any_weak = False
+    for at in range(0, size, max(K * p, 1)):
+        any_weak |= find_weak(K, p, n, mean + at, spread + at, least + at, margin, weak + at)
+    return result.reshape(means.shape) if any_weak else None
+
+
+cdef bint find_weak(ptrdiff_t K, ptrdiff_t p, const double *n, const double *mean,
+                    const double *spread, const double *least, double margin,
+                    double *weak) noexcept nogil:
+    cdef ptrdiff_t k, j, at
     cdef double total = 0, origin, gap, squares, skew, between, middle, half, rate, count
     cdef bint varies, fits, is_whole, has_zero, any_weak = False
     for k in range(K):
@@ -58,4 +68,4 @@ def weakness(rows, means, spreads, noise, double margin):
             if spread[at] > least[at] and not (fits and (is_whole or has_zero)):
                 weak[at] = 0
             any_weak |= weak[at] > 0
-    return result.reshape(K, p) if any_weak else None
+    return any_weak

@@ -62,7 +62,7 @@ cdef extern from "kernels/kernels.h" nogil:
 
     ctypedef struct gda_output:
         gda_output_kind kind
-        ptrdiff_t width
+        ptrdiff_t width, spacing
         char *values
         gda_type value_type
         char *labels
@@ -175,6 +175,42 @@ cdef extern from "fit/accumulate.h" nogil:
     gda_status gda_merge(const gda_fit_kernels *, bint, const gda_sums *, const gda_sums *,
                          const ptrdiff_t *, gda_scatter_rows)
     void gda_export_scatter(const gda_sums *, ptrdiff_t, double, double *)
+
+
+cdef extern from "fit/many.h" nogil:
+    enum:
+        GDA_MOST_ROW_SETS
+
+    ctypedef struct gda_stack:
+        double *data
+        ptrdiff_t count, model, row, column
+
+    ctypedef enum gda_many_kind:
+        GDA_MATRICES
+        GDA_SQUARED_NORM
+        GDA_SOLVE
+        GDA_SOLVE_AND_JUDGE
+        GDA_SPECTRUM
+
+    ctypedef struct gda_many_job:
+        gda_many_kind kind
+        ptrdiff_t n_models, order
+        int n_row_sets
+        gda_stack base, weights, diagonal, units, vectors, results, values
+        gda_stack rows[2]
+        const double *common
+
+    ctypedef struct gda_label_job:
+        const gda_score_kernels *kernels
+        const gda_matrix *x
+        const double *shift
+        const int32_t *codes
+        ptrdiff_t n_labellings, n_classes
+        double *sums
+        int n_threads
+
+    gda_status gda_fit_many(const gda_fit_kernels *, const gda_many_job *, int)
+    gda_status gda_sum_by_label(const gda_label_job *)
 
 
 cdef extern from "score/score.h" nogil:

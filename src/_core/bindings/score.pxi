@@ -176,7 +176,7 @@ cdef class Scorer:
             output = &self.outputs[self.n_outputs]
             self.n_outputs += 1
             self.tables.append(table)
-            output.kind, output.width = OUTPUT_KINDS[kind], width
+            output.kind, output.width, output.spacing = OUTPUT_KINDS[kind], width, width
             if not suits(output, &plan.c):
                 raise ValueError("this output does not fit the plan")
             if output.kind == c.GDA_TYPICALITY:
@@ -235,7 +235,11 @@ cdef class Scorer:
                 if cnp.PyArray_ITEMSIZE(array) != outputs[i].label_size:
                     raise ValueError("the labels do not fit this table")
             if outputs[i].kind != c.GDA_LABEL:
-                outputs[i].values = <char *>contiguous(next(arrays), number, size)
+                array = next(arrays)
+                if cnp.PyArray_NDIM(array) == 2 and not cnp.PyArray_IS_C_CONTIGUOUS(array):
+                    outputs[i].spacing = row_spacing(array, x.n_rows)
+                    array, size = array[0], outputs[i].width
+                outputs[i].values = <char *>contiguous(array, number, size)
         cdef c.gda_score_job job
         job.x, job.outputs, job.whole, job.n_threads = &x, outputs, whole, n_threads
         job.unscored = <uint8_t *>contiguous(unscored, cnp.NPY_BOOL, x.n_rows)
@@ -274,6 +278,14 @@ def f_tails(distances, tails, bint as_logs):
     cdef const double *table = doubles(tails, 4 * count)
     target.float64.f_tails(doubles(result, count), NULL, count, <const c.gda_tail *>table, as_logs)
     return result
+
+
+cdef ptrdiff_t row_spacing(cnp.ndarray array, ptrdiff_t n_rows) except -1:
+    """Of rows that are a slice of wider ones, in numbers."""
+    spacing, rest = divmod(cnp.PyArray_STRIDE(array, 0), cnp.PyArray_ITEMSIZE(array))
+    if rest or spacing < cnp.PyArray_DIM(array, 1) or len(array) != n_rows:
+        raise ValueError("the rows of these results overlap, or are too few")
+    return spacing
 
 
 cdef bint are_positions(cnp.ndarray labels) noexcept:

@@ -55,7 +55,8 @@ typedef void gda_tails(double *distances, const int32_t *rows, ptrdiff_t count,
 
 typedef struct {
     gda_output_kind kind;
-    ptrdiff_t width; // values, or labels, in a row of results
+    ptrdiff_t width;   // values, or labels, in a row of results
+    ptrdiff_t spacing; // from one row of values to the next; at least `width`
     char *values;
     gda_type value_type; // GDA_F32 or GDA_F64
     char *labels;
@@ -68,6 +69,20 @@ typedef struct {
     const gda_tail *tail_table; // by class
     bool as_logs;
 } gda_output;
+
+enum { GDA_SUMMED_BYTES = 256 };
+
+// A copy of some columns of some rows, each as many numbers as GDA_SUMMED_BYTES holds in the
+// kernels' precision. Run k is the rows that `picks` lists up to `ends[k]`.
+typedef struct {
+    const char *rows;
+    gda_type type;
+    const double *shift;
+    const uint16_t *picks;
+    const int32_t *ends;
+    ptrdiff_t width, n_runs, stride;
+    double *sums; // [run][stride]
+} gda_label_tile;
 
 typedef void gda_unpacked_linear(const gda_matrix *x, const void *scale, const void *shift,
                                  const void *weights, const void *intercepts, ptrdiff_t n_scores,
@@ -106,6 +121,8 @@ typedef struct {
                         const gda_error_bound *error, const gda_output *output, int32_t *unsure);
     // For gda_output; only in float64, which has the range.
     gda_tails *f_tails;
+    // Add each run's rows to its sums. No score, but it too comes in both precisions.
+    void (*sum_by_label)(const gda_label_tile *tile);
 } gda_score_kernels;
 
 // Centred rows on their way into a scatter matrix, cut into strips of columns: each strip is
@@ -138,6 +155,34 @@ typedef struct {
     gda_lookahead ahead;
 } gda_sieve;
 
+// `count` rows for each of many models. The steps are in numbers, and a step of 0 repeats.
+typedef struct {
+    double *data;
+    ptrdiff_t count, model, row, column;
+} gda_stack;
+
+// What to find for each model, in `results` and in `values`.
+typedef enum {
+    GDA_MATRICES,        // the lower triangle
+    GDA_SQUARED_NORM,    // nothing; the sum of the squared entries
+    GDA_SOLVE,           // `vectors` times the inverse, both without units; 1, or 0 if singular
+    GDA_SOLVE_AND_JUDGE, // the same; the least share of a variance that the others leave
+    GDA_SPECTRUM,        // `vectors` along the eigenvectors; the eigenvalues, -1 for a unit of 0
+} gda_many_kind;
+
+enum { GDA_MOST_ROW_SETS = 2 };
+
+// A model's matrix is the lower triangle of `base` less the products of its `rows`; or with no
+// base, those products. If there are `units`, it is then multiplied by the first of its `weights`,
+// gains the `diagonal` and the second weight times `common`, and has each column scaled.
+typedef struct {
+    gda_many_kind kind;
+    ptrdiff_t n_models, order;
+    int n_row_sets;
+    gda_stack base, rows[GDA_MOST_ROW_SETS], weights, diagonal, units, vectors, results, values;
+    const double *common;
+} gda_many_job;
+
 typedef struct {
     ptrdiff_t lanes, strip; // numbers in a vector; columns that one product holds
 
@@ -161,6 +206,10 @@ typedef struct {
     // Overwrite the lower triangle of a symmetric matrix with the inverse of its Cholesky factor;
     // false if it has none. With p the order rounded up to strips, `work` holds p (p + 2 strip).
     bool (*inverse_cholesky)(double *matrix, ptrdiff_t order, double *work);
+    // Do `many` models of a job, from `first` on, with so many numbers of aligned `work`.
+    ptrdiff_t many;
+    ptrdiff_t (*many_work_size)(const gda_many_job *job);
+    void (*fit_many)(const gda_many_job *job, ptrdiff_t first, double *work);
 } gda_fit_kernels;
 
 #endif

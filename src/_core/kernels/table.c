@@ -1,5 +1,6 @@
 // The only translation unit of the kernels. The build compiles it once for each instruction set
 // (GDA_TARGET) and precision (GDA_BITS), and each time it exports only these tables.
+#include "kernels/fit/label_sums.h"
 #include "kernels/score/dots.h"
 #include "kernels/score/linear.h"
 #include "kernels/score/quadratic.h"
@@ -22,6 +23,7 @@ const gda_score_kernels PASTE(GDA_TARGET, _score, GDA_BITS) = {
     .diagonal = diagonal,
     .add_offsets = add_offsets,
     .finish = finish,
+    .sum_by_label = sum_by_label,
 #if GDA_BITS == 64
     .f_tails = f_tails,
 #endif
@@ -32,6 +34,7 @@ const gda_score_kernels PASTE(GDA_TARGET, _score, GDA_BITS) = {
 #include "kernels/fit/gather.h"
 #include "kernels/fit/scatter.h"
 #include "kernels/fit/sieve.h"
+#include "kernels/fit/spectrum.h"
 
 const gda_fit_kernels PASTE(GDA_TARGET, _fit, GDA_BITS) = {
     .lanes = LANES,
@@ -44,5 +47,8 @@ const gda_fit_kernels PASTE(GDA_TARGET, _fit, GDA_BITS) = {
     .add_products = add_products,
     .add_squares = add_squares,
     .inverse_cholesky = inverse_cholesky,
+    .many = CHAINS * LANES,
+    .many_work_size = many_work_size,
+    .fit_many = fit_many,
 };
 #endif

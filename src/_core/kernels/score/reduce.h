@@ -219,7 +219,7 @@ static ptrdiff_t finish(gda_batch *batch, ptrdiff_t n_scores, const double *offs
                     by_row + 4 * stride,
                     (int32_t *)(by_row + 5 * stride),
                     &batch->ahead};
-    value_columns values = {rows.scores, rows.gains, rows.shifts, stride, width};
+    value_columns values = {rows.scores, rows.gains, rows.shifts, stride, width, output->spacing};
     find_winners(rows);
     if (output->gains) weigh_costs(rows, *batch, output->gains);
     switch (output->kind) {

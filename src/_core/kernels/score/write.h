@@ -15,7 +15,7 @@ INLINE void copy_values(const real *from, ptrdiff_t count, const gda_output *out
 // Values to write: column k of row i is `data[k stride + i] gains[i] + shifts[i]`.
 typedef struct {
     const real *data, *gains, *shifts;
-    ptrdiff_t stride, width;
+    ptrdiff_t stride, width, spacing;
 } value_columns;
 
 // LANES rows of few columns fill as many whole vectors.
@@ -44,7 +44,7 @@ INLINE void interleave_long(value_columns from, ptrdiff_t i, real *to) {
             square[k] = first + k < from.width ? load(column) * gain + shift : gain;
         transpose(square);
         UNROLL
-        for (int r = 0; r < LANES; r++, row = OPAQUE(row + from.width)) store(row, square[r]);
+        for (int r = 0; r < LANES; r++, row = OPAQUE(row + from.spacing)) store(row, square[r]);
     }
 }
 
@@ -55,7 +55,7 @@ PASS void interleave(value_columns from, ptrdiff_t start, ptrdiff_t end, real *t
                       for (ptrdiff_t i = start; i < end; i += LANES, to += LANES * width)
                           interleave_short(from, width, i, to))
     } else {
-        for (ptrdiff_t i = start; i < end; i += LANES, to += LANES * from.width)
+        for (ptrdiff_t i = start; i < end; i += LANES, to += LANES * from.spacing)
             interleave_long(from, i, to);
     }
 }
@@ -63,18 +63,21 @@ PASS void interleave(value_columns from, ptrdiff_t start, ptrdiff_t end, real *t
 // Straight into the results where nothing can spill past the batch; else by way of `spare`.
 static void write_values(value_columns from, gda_selection rows, const gda_output *output,
                          real *spare) {
-    ptrdiff_t width = from.width, direct = 0;
-    if (output->value_type == REAL_TYPE && !rows.picks) {
-        bool spills = width > SHORT_ROW && width % LANES;
+    ptrdiff_t width = from.width, spacing = from.spacing, direct = 0;
+    bool spills = width > SHORT_ROW && width % LANES, are_adjacent = spacing == width;
+    if (output->value_type == REAL_TYPE && !rows.picks &&
+        (are_adjacent || (width > SHORT_ROW && !spills))) {
         direct = gda_max(0, rows.count - (spills ? gda_ceil_div(LANES, width) : 0)) / LANES * LANES;
-        interleave(from, 0, direct, (real *)output->values + rows.first * width);
+        interleave(from, 0, direct, (real *)output->values + rows.first * spacing);
     }
+    from.spacing = width;
     for (ptrdiff_t i = direct; i < rows.count; i += LANES) {
-        ptrdiff_t count = gda_min(LANES, rows.count - i), run = rows.picks ? 1 : count;
+        ptrdiff_t count = gda_min(LANES, rows.count - i),
+                  run = rows.picks || !are_adjacent ? 1 : count;
         interleave(from, i, i + LANES, spare);
         for (ptrdiff_t r = 0; r < count; r += run)
             copy_values(spare + r * width, run * width, output,
-                        gda_selected_row(rows, i + r) * width);
+                        gda_selected_row(rows, i + r) * spacing);
     }
 }
 

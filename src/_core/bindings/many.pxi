@@ -1,0 +1,82 @@
+# Many models in one call.
+
+cdef dict MANY_KINDS = {
+    "matrices": c.GDA_MATRICES,
+    "squared norms": c.GDA_SQUARED_NORM,
+    "solve": c.GDA_SOLVE,
+    "solve and judge": c.GDA_SOLVE_AND_JUDGE,
+    "spectrum": c.GDA_SPECTRUM,
+}
+
+
+cdef c.gda_stack stack_of(array, ptrdiff_t n_models, ptrdiff_t n_rows, ptrdiff_t n_columns,
+                          bint is_written=False) except *:
+    """Of float64, with any strides; with any number of rows if `n_rows` is negative."""
+    cdef c.gda_stack stack = c.gda_stack(NULL, 0, 0, 0, 0)
+    if array is None:
+        return stack
+    cdef cnp.ndarray values = array
+    if (
+        number_type(values) != c.GDA_F64 or not cnp.PyArray_ISALIGNED(values)
+        or cnp.PyArray_NDIM(values) != 3 or cnp.PyArray_DIM(values, 0) != n_models
+        or cnp.PyArray_DIM(values, 2) != n_columns or 0 <= n_rows != cnp.PyArray_DIM(values, 1)
+        or (is_written and not cnp.PyArray_ISWRITEABLE(values))
+    ):
+        raise ValueError(f"gda's core expected float64 of shape {(n_models, n_rows, n_columns)}")
+    stack.data, stack.count = <double *>cnp.PyArray_DATA(values), cnp.PyArray_DIM(values, 1)
+    stack.model = cnp.PyArray_STRIDE(values, 0) // <ptrdiff_t>sizeof(double)
+    stack.row = cnp.PyArray_STRIDE(values, 1) // <ptrdiff_t>sizeof(double)
+    stack.column = cnp.PyArray_STRIDE(values, 2) // <ptrdiff_t>sizeof(double)
+    return stack
+
+
+def fit_many(str kind, base, rows, int n_threads, *, results=None, values=None, vectors=None,
+             weights=None, diagonal=None, units=None, common=None):
+    """Fill `results` and `values`, as `gda_many_job` describes. Arrays are (models, rows, p)."""
+    cdef c.gda_many_job job
+    rows = tuple(rows)
+    job.kind, job.n_row_sets = MANY_KINDS[kind], len(rows)
+    job.n_models, _, job.order = (rows[0] if base is None else base).shape
+    cdef ptrdiff_t i, B = job.n_models, p = job.order
+    cdef bint exports = job.kind == c.GDA_MATRICES
+    needed = [results] if exports else [values, units]
+    needed += [] if exports or job.kind == c.GDA_SQUARED_NORM else [vectors, results]
+    needed += [] if units is None else [weights, diagonal]
+    if p < 1 or job.n_row_sets > c.GDA_MOST_ROW_SETS or any([each is None for each in needed]):
+        raise ValueError("this job lacks an array")
+    for i in range(job.n_row_sets):
+        job.rows[i] = stack_of(rows[i], B, -1, p)
+    job.base, job.vectors = stack_of(base, B, p, p), stack_of(vectors, B, -1, p)
+    job.weights, job.diagonal = stack_of(weights, B, 1, 2), stack_of(diagonal, B, 1, p)
+    job.units = stack_of(units, B, 1, p)
+    job.common = NULL if common is None else doubles(common, p * p)
+    job.results = stack_of(results, B, p if exports else job.vectors.count, p, True)
+    job.values = stack_of(values, B, 1, p if job.kind == c.GDA_SPECTRUM else 1, True)
+    with nogil:
+        status = c.gda_fit_many(target.fit, &job, n_threads)
+    checked(status)
+
+
+def sum_by_label(rows, codes, ptrdiff_t n_classes, shift, int n_threads):
+    """(labellings, classes, p): the sums of the rows less `shift`, for (labellings, n) codes.
+
+    Also the shift that was taken, which is 0 for small integers: their sums are exact.
+    """
+    cdef c.gda_matrix x
+    _alive = describe(rows, &x)
+    if x.columns != NULL and x.n_columns > 1 or len(codes) < 1:
+        raise ValueError("gda's core expected rows of adjacent values, and a labelling")
+    cdef c.gda_label_job job
+    cdef bint is_small = x.rows.type > c.GDA_F16
+    job.n_labellings, job.n_classes, job.x, job.n_threads = len(codes), n_classes, &x, n_threads
+    job.codes = <int32_t *>contiguous(codes, cnp.NPY_INT32, job.n_labellings * x.n_rows)
+    if codes.size and not 0 <= codes.min() <= codes.max() < n_classes:
+        raise IndexError("no such class")
+    shift = 0 * shift if is_small else shift
+    sums = np.zeros((job.n_labellings, n_classes, x.n_columns))
+    job.kernels = target.float32 if is_small else target.float64
+    job.shift, job.sums = doubles(shift, x.n_columns), doubles(sums, sums.size)
+    with nogil:
+        status = c.gda_sum_by_label(&job)
+    checked(status)
+    return sums, shift

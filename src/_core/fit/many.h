@@ -1,0 +1,23 @@
+// Drivers for many models in one call.
+#ifndef GDA_MANY_H
+#define GDA_MANY_H
+
+#include "kernels/kernels.h"
+
+gda_status gda_fit_many(const gda_fit_kernels *kernels, const gda_many_job *job, int n_threads);
+
+// The sums by class of the same rows, under several labellings.
+typedef struct {
+    // Float32's kernels may serve integers of up to 16 bits, which they sum exactly and unshifted.
+    const gda_score_kernels *kernels;
+    const gda_matrix *x;  // with adjacent values
+    const double *shift;  // what to take off each column first
+    const int32_t *codes; // [labelling][row], each below n_classes
+    ptrdiff_t n_labellings, n_classes;
+    double *sums; // [labelling][class][column], which is added to
+    int n_threads;
+} gda_label_job;
+
+gda_status gda_sum_by_label(const gda_label_job *job);
+
+#endif
