@@ -122,6 +122,18 @@ def test_a_stream_that_is_saved_goes_on_as_if_it_had_not_been(estimator, route, 
         assert_allclose(twin.typicality(X[:2] + 1), clf.typicality(X[:2] + 1), atol=1e-9)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_declared_class_that_arrives_scores_as_after_loading(estimator, seed):
+    X, y = make_data(300, 8, 3, seed)
+    X *= np.random.default_rng(seed).lognormal(size=(3, 8))[y]
+    clf = estimator(refresh=1000, shrinkage="auto").partial_fit(X[y < 2], y[y < 2], [0, 1, 2])
+    clf.predict(X)
+    clf.partial_fit(X[y == 2], y[y == 2])
+    assert_allclose(
+        clf.predict_proba(X), pickle.loads(pickle.dumps(clf)).predict_proba(X), atol=1e-10
+    )
+
+
 def test_there_is_nothing_to_keep_until_a_class_has_two_rows():
     X, y = make_data(300, 3, 2)
     clf = gda.LDA(refresh=math.inf)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_digits
 
 import gda
 from reference import make_data
@@ -99,6 +100,50 @@ def test_a_sliding_window_does_not_drift(scatter):
         window += of(scatter, X, y, slice(start + 100, start + 110))
         window -= of(scatter, X, y, slice(start, start + 10))
     assert_same(window, of(scatter, X, y, slice(5900, None)), X[-50:])
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("p", [12, 130])
+def test_a_window_over_sparse_columns_and_a_rare_class(scatter, weighted, p):
+    """Columns, and whole classes, keep falling constant and coming back."""
+    rng = np.random.default_rng(0)
+    y = rng.choice(3, 500, p=[0.6, 0.36, 0.04])
+    X = rng.poisson(np.geomspace(0.01, 2, p) * (1 + y[:, None])) * 1.0
+    X, weights = (X - X.mean(axis=0)) / X.std(axis=0), rng.uniform(1, 2, 500) if weighted else None
+    window = of(scatter, X, y, slice(40), weights)
+    for start in range(0, 450, 5):
+        window += of(scatter, X, y, slice(start + 40, start + 45), weights)
+        if start % 25 == 0:
+            expected = of(scatter, X, y, slice(start, start + 45), weights)
+            ours, theirs = (SERVES[scatter]().fit_moments(each) for each in (window, expected))
+            assert_allclose(ours.predict_proba(X[-9:]), theirs.predict_proba(X[-9:]), atol=1e-6)
+        window -= of(scatter, X, y, slice(start, start + 5), weights)
+
+
+def test_a_window_over_pixels_that_come_and_go(scatter):
+    X, y = load_digits(return_X_y=True)
+    window = of(scatter, X, y, slice(100))
+    for start in range(0, 400, 5):
+        window += of(scatter, X, y, slice(start + 100, start + 105))
+        window -= of(scatter, X, y, slice(start, start + 5))
+    assert_allclose(window.scatter, of(scatter, X, y, slice(400, 500)).scatter, atol=1e-8)
+
+
+def test_a_class_is_unlearnt_a_row_at_a_time(scatter, table):
+    X, y = table
+    moments = of(scatter, X, y)
+    for row in np.flatnonzero(y == 0):
+        moments -= of(scatter, X, y, [row])
+    assert_same(moments, of(scatter, X, y, y != 0), X + 0.5)
+
+
+def test_weights_stand_for_rows_that_were_never_counted():
+    X, y = make_data(40, 3, 2)
+    heavy = of("class", X, y, weights=np.full(40, 10.0))
+    given = gda.Moments.from_arrays(heavy.counts, heavy.means, heavy.scatter)
+    for whole in heavy, given:
+        left = whole - of("class", np.tile(X, (3, 1)), np.tile(y, 3))
+        assert_allclose(left.scatter, 0.7 * heavy.scatter)
 
 
 def test_a_wide_window_keeps_only_its_own_rows():

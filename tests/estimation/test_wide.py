@@ -82,10 +82,11 @@ def test_rdacv_chooses_alike(kind):
     *training, rows = hard_table(kind)
     with form(low_rank=True):
         wide = gda.RDACV(cv=2).fit(*training)
+        found = everything(wide.model_, rows)
     with form(low_rank=False):
         dense = gda.RDACV(cv=2).fit(*training)
     assert wide.best_index_ == dense.best_index_
-    assert_alike(everything(wide.model_, rows), everything(dense.model_, rows))
+    assert_alike(found, everything(dense.model_, rows))
 
 
 @pytest.mark.parametrize("options", [{}, {"ridge": 0.1}, {"ridge": 2.0, "shrinkage": "auto"}])
@@ -103,11 +104,11 @@ def test_a_background_whitens_to_the_same_coordinates(kind, options):
 
 @pytest.mark.parametrize("name", ["LDA", "QDA"])
 def test_shrunk_densities_are_scipys(name):
-    X, y = factor_data(50, 200, 3)
+    X, y = factor_data(50, 520, 3)
     clf = getattr(gda, name)(shrinkage=0.3, shrinkage_target="identity").fit(X[:40], y[:40])
     plain = Reference(name, X[:40], y[:40])
     for k, (mean, own) in enumerate(zip(plain.means, plain.covariances, strict=True)):
-        shrunk = 0.7 * own + 0.3 * own.trace() / 200 * np.eye(200)
+        shrunk = 0.7 * own + 0.3 * own.trace() / 520 * np.eye(520)
         expected = stats.multivariate_normal(mean, shrunk).logpdf(X)
         assert_allclose(clf.log_likelihood(X)[:, k], expected, rtol=1e-10)
 
@@ -167,7 +168,7 @@ def test_any_container_gives_the_same_model(convert):
 
 @pytest.mark.parametrize("name", ["LDA", "QDA"])
 def test_bad_and_remote_rows_are_treated_as_ever(name):
-    X, y = factor_data(24, 140, 3)
+    X, y = factor_data(24, 600, 3)
     wide = getattr(gda, name)().fit(X, y)
     with form(low_rank=False):
         dense = getattr(gda, name)().fit(X, y)
@@ -187,6 +188,26 @@ def test_leave_one_out_is_that_of_matrices(clf):
     with form(low_rank=False):
         expected = clf.fit(X, y).loo_predict_proba(X, y)
     assert_allclose(clf.fit(X, y).loo_predict_proba(X, y), expected, atol=1e-8)
+
+
+@pytest.mark.parametrize("name", ["LDA", "QDA", "Background"])
+def test_a_large_batch_goes_through_matrices_and_scores_alike(name):
+    X, y = factor_data(4000, 600, 3)
+    clf = getattr(gda, name)(shrinkage=0.2).fit(X[:500], y[:500])
+    score = clf.whiten if name == "Background" else clf.mahalanobis
+    with peak_bytes(below=2 * 8 * 600**2 * (1 + (name == "Background"))):
+        few = score(X[-5:])
+    assert_allclose(score(X)[-5:], few, rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_conditioning_of_smooth_spectra_is_found(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(80, 140)).cumsum(axis=1).cumsum(axis=1) + 1e-3 * rng.normal(size=(80, 140))
+    clf = gda.QDA().fit(X, np.arange(80) % 5, 0.97 ** np.arange(80))
+    scales = np.sqrt(clf.covariance_.diagonal(axis1=1, axis2=2))
+    expected = np.linalg.cond(clf.covariance_ / scales[:, None] / scales[..., None])
+    assert_allclose(clf.summary().condition_numbers, expected, rtol=1e-4)
 
 
 def test_a_target_that_is_a_matrix_serves_too():

@@ -13,8 +13,11 @@ KINDS = [
 
 @contextlib.contextmanager
 def form(low_rank):
-    """Small tables keep their rows too; or no table does."""
-    with mock.patch("gda.moments.scatter_rows.LEAST_COLUMNS", 1 if low_rank else np.inf):
+    """Small tables keep their rows too, and score through them; or no table does."""
+    with (
+        mock.patch("gda.moments.scatter_rows.LEAST_COLUMNS", 1 if low_rank else np.inf),
+        mock.patch("gda.gaussians.low_rank._SMALL_MATRICES", 0),
+    ):
         yield
 
 

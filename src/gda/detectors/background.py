@@ -17,11 +17,12 @@ from gda.estimation import Estimate, estimate
 from gda.estimation.policy import sample_of
 from gda.fitting import check_has_weight, check_streamable
 from gda.fitting.first_release import first_estimate
-from gda.gaussians import Columns, LinearGaussians, SharedCovariance
+from gda.gaussians import Columns, Gaussians, LinearGaussians, SharedCovariance
 from gda.inputs import LabelledRows, as_table, labelled_rows
 from gda.moments import Moments
 from gda.options import Options
 from gda.saving import archive
+from gda.scoring.by_size import sized
 from gda.scoring.incomplete import ExpectingScorer
 from gda.scoring.outputs import COORDINATES, Output
 from gda.scoring.scorable import Scorable
@@ -146,10 +147,12 @@ class BackgroundModel(Scorable, archive.Saveable):
         return self.estimate.gaussians.as_linear()
 
     def _new_scorer(self, outputs: tuple[Output, ...], labels: Array) -> Scoring:
-        g = self.gaussians
-        scorer = Scorer(g.whitening(), outputs)
-        lenient = self._moments.missing == "marginalize"
-        return ExpectingScorer(scorer, g.covariances.marginals(g)) if lenient else scorer
+        def scorer_for(gaussians: Gaussians) -> Scoring:
+            scorer = Scorer(gaussians.as_linear().whitening(), outputs)
+            lenient = self._moments.missing == "marginalize"
+            return ExpectingScorer(scorer, gaussians.marginals) if lenient else scorer
+
+        return sized(self.gaussians, scorer_for)
 
     def whiten(self, X: Data, *, out: Array | None = None) -> Array:
         """(n, p): centred coordinates in which ``covariance + ridge * I`` is the identity."""

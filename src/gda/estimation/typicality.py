@@ -119,9 +119,9 @@ class Distances(NamedTuple):
             scale = np.where(e > 3, mean * (1 - 2 / below), traces)
         else:
             leverage = np.clip(own * traces / d, 1e-20, 1 - 1e-9)
-            spread = np.maximum(squares - traces**2 / d, NEGLIGIBLE) / np.square(
-                traces * (1 - leverage)
-            )
+            # With next to no shrinkage, only the rounding of this difference would be left.
+            excess = squares * (1 - 1e-12) - traces**2 / d
+            spread = np.maximum(excess, NEGLIGIBLE) / np.square(traces * (1 - leverage))
             spread = np.clip(spread, 1 / p, 1 / (1 - leverage))
             above = np.clip(1 / (spread * (1 - leverage)), 1, p)
             # What the numerator's spread leaves of the whole, and the error of the traces.

@@ -31,8 +31,10 @@ class Strip(NamedTuple):
 
 def stacked(strips: Sequence[Strip], columns: Indices | slice) -> Floats:
     """The scaled rows of all the strips, on some columns. There is at least one strip."""
-    parts = [strip.values[:, columns] * strip.scale[columns] for strip in strips]
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+    rows = np.concatenate([strip.values[:, columns] for strip in strips])
+    for strip, end in zip(strips, accumulate(len(strip.values) for strip in strips), strict=True):
+        rows[end - len(strip.values) : end] *= strip.scale[columns]
+    return rows
 
 
 def weights_of(strips: Sequence[Strip]) -> Floats:
@@ -98,6 +100,11 @@ class Axes:
         means: Floats = np.sum([np.square(self.vectors(b)) @ by_column[b] for b in blocks], axis=0)
         return means
 
+    def restricted(self, diagonal: Floats) -> Floats:
+        """A diagonal matrix that is not negative, along these axes."""
+        matrix: Floats = self._vectors * diagonal @ self._vectors.T
+        return matrix
+
     def off_axes(self, points: Floats, coordinates: Floats) -> tuple["Axes", Floats]:
         """Further axes, which span what these leave of some points; and coordinates on those."""
         rest = points - self.lift(coordinates)
@@ -156,6 +163,11 @@ class _RowAxes(Axes):
     def vectors(self, columns: Indices | slice = slice(None)) -> Floats:
         vectors: Floats = self._turn.T @ stacked(self._strips, columns)
         return vectors
+
+    def restricted(self, diagonal: Floats) -> Floats:
+        strips = [strip.times(np.sqrt(diagonal)) for strip in self._strips]
+        matrix: Floats = self._turn.T @ _gram(strips, len(self._turn)) @ self._turn
+        return matrix
 
     def loadings(self, strip: Strip) -> Floats:
         coordinates: Floats = self._turn * self.variances

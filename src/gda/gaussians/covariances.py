@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from gda.gaussians.marginals import Marginals
 
 #: An array, or anything with its arithmetic, such as a value in an ONNX graph.
-Rows = TypeVar("Rows", bound=Any)
+Values = TypeVar("Values", bound=Any)
 
 
 class Downdate(NamedTuple):
@@ -62,8 +62,8 @@ class Covariances(ABC):
 
     def __init__(self, values: Floats) -> None:
         self.values = values
-        #: The whiteners as the kernels take them, by whether they are in float32 and their gain.
-        self.plans: dict[tuple[bool, float], _core.Plan] = {}
+        #: The whiteners as the kernels take them, by their precision, gain and units.
+        self.plans: dict[tuple[bool, float, bytes], _core.Plan] = {}
 
     def __len__(self) -> int:
         return len(self.values)
@@ -131,6 +131,10 @@ class Covariances(ABC):
     def in_full(self) -> "Covariances":
         """The same, stored as their `values`."""
         return self
+
+    def rows_to_repay_matrices(self) -> float:
+        """From how many rows at a time they are sooner scored `in_full`, if they are not so."""
+        return np.inf
 
     def for_factoring(self) -> "Covariances":
         """The same, in whichever form is the cheaper to factor and to score with."""
@@ -236,7 +240,7 @@ class Covariances(ABC):
     # Whitening
 
     @abstractmethod
-    def whiten(self, gaps: Rows, g: int) -> Rows:
+    def whiten(self, gaps: Values, g: int) -> Values:
         """Rows of gaps from a mean, in coordinates where covariance g is the identity."""
 
     @abstractmethod

@@ -13,7 +13,7 @@ from gda._base.typing import Floats, Indices, Mask
 from gda.gaussians.axes import Axes
 from gda.gaussians.cholesky import factorise, rank_of
 from gda.gaussians.correlated import ByClass, Correlated, Pooled
-from gda.gaussians.covariances import Covariances, Rows
+from gda.gaussians.covariances import Covariances, Values
 from gda.gaussians.gaussians import Columns
 from gda.gaussians.sampling import CACHED_NUMBERS
 from gda.saving import archive, triangles
@@ -93,8 +93,8 @@ class Dense(Correlated):
     def whitener(self, g: int) -> Any:
         return self.factors.whiteners[g]
 
-    def whiten(self, gaps: Rows, g: int) -> Rows:
-        whitened: Rows = gaps @ self.factors.whiteners[g].T
+    def whiten(self, gaps: Values, g: int) -> Values:
+        whitened: Values = gaps @ self.factors.whiteners[g].T
         return whitened
 
     def _colouring(self, g: int) -> tuple[Floats, int]:

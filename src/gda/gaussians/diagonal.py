@@ -9,7 +9,7 @@ from gda._base.grouping import batches
 from gda._base.locks import cached_property
 from gda._base.typing import Floats, Indices, Mask
 from gda.gaussians.cholesky import RANK_TOLERANCE, Factors
-from gda.gaussians.covariances import Covariances, Downdate, Rows
+from gda.gaussians.covariances import Covariances, Downdate, Values
 from gda.gaussians.gaussians import Gaussians
 from gda.gaussians.marginals import BATCH_NUMBERS, Group, Marginals, Terms, dots
 from gda.gaussians.sampling import CACHED_NUMBERS
@@ -87,8 +87,8 @@ class DiagonalCovariances(Covariances):
 
         return diags(self.factors.whiteners[g])
 
-    def whiten(self, gaps: Rows, g: int) -> Rows:
-        whitened: Rows = gaps * self.factors.whiteners[g]
+    def whiten(self, gaps: Values, g: int) -> Values:
+        whitened: Values = gaps * self.factors.whiteners[g]
         return whitened
 
     def whiten_each(self, gaps: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """The parameters of a fitted model, and what follows from them alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from gda.saving import archive
 if TYPE_CHECKING:
     from gda.gaussians.covariances import Covariances
     from gda.gaussians.linear import LinearGaussians
+    from gda.gaussians.marginals import Marginals
 
 # In deviations: measuring a class from this far away leaves its scores good to about 1e-12.
 _FARTHEST_ORIGIN = 1e4
@@ -174,6 +175,19 @@ class Gaussians:
     def needs_local_origin(self, scores: Scores) -> bool:
         """Whether each row must be scored from the mean of a class near it, to keep its digits."""
         return False
+
+    @cached_property
+    def marginals(self) -> "Marginals":
+        """What scores rows that lack values."""
+        return self.covariances.marginals(self)
+
+    def for_rows(self, n_rows: int) -> "Gaussians":
+        """These, with their covariances in the form that is faster for so many rows."""
+        return self if n_rows < self.covariances.rows_to_repay_matrices() else self._in_full
+
+    @cached_property
+    def _in_full(self) -> "Gaussians":
+        return replace(self, covariances=self.covariances.in_full().factor_on(self.used, None))
 
     def as_linear(self) -> "LinearGaussians":
         """For what only a shared covariance gives."""

@@ -5,7 +5,7 @@ those of the moments. With n of them, nothing here takes over O(n² p) time or O
 """
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -25,6 +25,10 @@ from gda.gaussians.spectral import Spectral
 from gda.gaussians.staircase import Staircase
 from gda.gaussians.terms import Rows, SharedAxes, Term
 from gda.saving import archive
+
+# In bytes: matrices that are the faster for any number of rows, and cost nothing to keep.
+_SMALL_MATRICES = 2 << 20
+_MOST_STEPS = 300
 
 
 class LowRank(Correlated):
@@ -99,6 +103,15 @@ class LowRank(Correlated):
     def in_full(self) -> Dense:
         return self.dense(self.values)
 
+    def rows_to_repay_matrices(self) -> float:
+        G, p = len(self), self.diagonals.shape[1]
+        if 8 * G * p * p <= _SMALL_MATRICES:
+            return 0
+        # In products for each column of a row. The kernels do two in the time of NumPy's one.
+        rows, passes = self.nbytes / 8 / p, 1 if self._shared else G
+        is_cheaper = G * p / 4 < passes * (100 + rows) + rows * rows / p
+        return 2 * G * p if is_cheaper else np.inf  # the rows are then larger than the matrices
+
     def for_factoring(self) -> Covariances:
         n_rows = sum(len(weights_of(self._strips(g))) for g in range(len(self)))
         is_full = n_rows >= len(self) * self.diagonals.shape[1]
@@ -144,7 +157,11 @@ class LowRank(Correlated):
             if len(scales) == 1:
                 terms.append(Term(rows, (weights @ own)[None], scales))
             else:
-                terms += [Term(rows, w * own[[g]], scales[[g]]) for g, w in enumerate(weights)]
+                strips = [Term(rows, own, scales).strip(g) for g in range(len(self))]
+                scaled = Rows(stacked(strips, slice(None)))
+                each = [w * strip.weights for w, strip in zip(weights, strips, strict=True)]
+                scaled.values[:] *= np.sqrt(np.concatenate(each))[:, None]
+                terms.append(Term(scaled, np.ones((1, 1)), np.ones((1, scales.shape[1]))))
         if len(self.diagonals) == 1:
             return type(self)(terms, np.array([weights @ self.sizes]), self.diagonals)
         return type(self)(terms, np.ones(1), (weights * self.sizes @ self.diagonals)[None])
@@ -178,9 +195,9 @@ class LowRank(Correlated):
         terms, sizes, diagonals = list(others.terms), self.sizes, self.diagonals
         for term in self.terms if weights.any() else ():
             term = term._replace(weights=weights[:, None] * term.weights)
-            for place in [i for i, other in enumerate(terms) if other.is_like(term)][:1]:
-                term = term._replace(weights=term.weights + terms.pop(place).weights)
-            terms.append(term)
+            weights_so_far = sum(other.weights for other in terms if other.is_like(term))
+            terms = [other for other in terms if not other.is_like(term)]
+            terms.append(term._replace(weights=term.weights + weights_so_far))
         others._replace(terms, others.sizes, others.diagonals)
         return others.add_variances(diagonals, weights * sizes)
 
@@ -231,7 +248,7 @@ class LowRank(Correlated):
         if isinstance(lens, LowRank) and lens._shared and len(lens) > 1:
             return _product_traces(rows, lens.solve(rows, theirs))
         diagonal, across = self._diagonal(g), 0.0
-        for some in np.array_split(rows, 6):  # in place, and with small copies
+        for some in np.array_split(rows, 12):  # in place, and with small copies
             some[:] = lens.whiten(some, theirs)
             if diagonal.any():
                 across += np.square(lens.pull_back(some, theirs)).sum(axis=0) @ diagonal
@@ -349,14 +366,8 @@ class LowRank(Correlated):
         return np.array([inverse.inverse_variances[place] for inverse, place in self._inverses])
 
     def condition_numbers(self, used: Mask) -> Floats:
-        from scipy.sparse.linalg import LinearOperator, eigsh
-
         def largest(product: Any, g: int, scale: Floats) -> float:
-            shape, start = (len(used), len(used)), np.cos(np.arange(len(used))) * used
-            matrix = LinearOperator(
-                shape, lambda v: product(v.ravel()[None] * scale, g)[0] * scale, dtype=float
-            )
-            return float(eigsh(matrix, 1, v0=start, tol=1e-8, return_eigenvectors=False)[0])
+            return _largest_eigenvalue(lambda v: product(v[None] * scale, g)[0] * scale, used)
 
         if np.count_nonzero(used) <= 64:
             return self.dense(self._on(np.flatnonzero(used))).condition_numbers(used[used])
@@ -417,6 +428,27 @@ class LowRank(Correlated):
         if saved["units"] is not None:  # the same product of the rows gives the same bits
             terms[0].rows.axes(saved.floats("units", (p,)))
         return restored._restored(saved, used)
+
+
+def _largest_eigenvalue(product: Callable[[Floats], Floats], used: Mask) -> float:
+    """By Lanczos's method. Within a tight cluster of the largest, it may stop a little short."""
+    from scipy.linalg import eigvalsh_tridiagonal
+
+    vector, last = np.cos(np.arange(len(used))) * used, np.zeros(len(used))
+    vector /= np.linalg.norm(vector)
+    diagonal, off, found = [], [0.0], [0.0] * 5
+    for step in range(_MOST_STEPS):
+        image = product(vector) - off[-1] * last
+        diagonal.append(image @ vector)
+        image -= diagonal[-1] * vector
+        found.append(
+            eigvalsh_tridiagonal(diagonal, off[1:], "i", (step, step))[0] if step else diagonal[0]
+        )
+        off.append(float(np.linalg.norm(image)))
+        if min(off[-1], 100 * (found[-1] - found[-6])) <= 1e-9 * found[-1]:
+            break
+        vector, last = image / off[-1], vector
+    return float(found[-1])
 
 
 def _least_shares(variances: Floats, rests: Floats, scales: Floats) -> Floats:

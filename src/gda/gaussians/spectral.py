@@ -90,12 +90,8 @@ class Spectral:
 
     def squared_trace(self, diagonal: Floats, g: int) -> float:
         """The trace of the square of a diagonal matrix times the precision."""
-        shares, off, m = diagonal * np.square(self.units), self._off[g], self._variances.shape[1]
-        columns, seen = np.flatnonzero(shares), np.zeros((m, m))
-        for some in column_blocks(len(columns), m):
-            vectors = self.axes.vectors(columns[some]) * np.sqrt(shares[columns[some]])
-            seen += vectors @ vectors.T
-        pulled = self.on_axes(seen, g, off)
+        shares, off = diagonal * np.square(self.units), self._off[g]
+        pulled = self.on_axes(self.axes.restricted(shares), g, off)
         across = 2 * (shares * diagonal) @ self.inverse_variances[g] - off * shares @ shares
         return float(off * across + np.vdot(pulled, pulled.T))
 

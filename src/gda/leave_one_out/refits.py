@@ -46,7 +46,7 @@ def refitted_proba(
         if options.rank is not None:
             gaussians = gaussians.as_linear().reduced(options.rank)
         complete = scorer_of(gaussians, (PROBA,))
-        scorer = MarginalScorer(complete, gaussians.covariances.marginals(gaussians))
+        scorer = MarginalScorer(complete, gaussians.marginals)
         row = labelled_rows(rows[start:stop], labels[start:stop]).table
         scorer.score(row, {"proba": proba[start:stop]}, 1)
 

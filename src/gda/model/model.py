@@ -11,20 +11,20 @@ from gda._base.typing import Array, Data, Floats, Indices, Mask
 from gda.errors import listing
 from gda.estimation import Estimate
 from gda.estimation.typicality import Distances
-from gda.gaussians import Gaussians
+from gda.gaussians import Gaussians, LinearGaussians
 from gda.gaussians.given import given_gaussians
 from gda.gaussians.linear import Projection
-from gda.gaussians.marginals import Marginals
 from gda.inputs import Schema, labelled_rows
 from gda.leave_one_out import loo_predict_proba
 from gda.moments import Census, Moments
 from gda.options import Options
 from gda.saving import archive
+from gda.scoring.by_size import sized
 from gda.scoring.constants import ConstantsScorer
 from gda.scoring.incomplete import ExpectingScorer, MarginalScorer
 from gda.scoring.local import scorer_of
 from gda.scoring.methods import GaussianMethods
-from gda.scoring.outputs import COORDINATES, Output, typicality_among
+from gda.scoring.outputs import COORDINATES, Output, scores_for, typicality_among
 from gda.scoring.scorable import Scorable
 from gda.scoring.scorer import Scorer, Scoring
 from gda.summary import Summary, summarise
@@ -153,19 +153,30 @@ class Model(GaussianMethods, Scorable, archive.Saveable):
         return self.gaussians
 
     def _new_scorer(self, outputs: tuple[Output, ...], labels: Array) -> Scoring:
-        gaussians, lenient = self.gaussians, self.options.missing == "marginalize"
+        is_linear = isinstance(self.gaussians, LinearGaussians) and scores_for(outputs) in (
+            "posterior",
+            "decision",
+        )
+        if is_linear and self.options.missing == "error":  # the covariance has no further part
+            return self._scorer_under(self.gaussians, outputs, labels)
+        return sized(self.gaussians, lambda each: self._scorer_under(each, outputs, labels))
+
+    def _scorer_under(
+        self, gaussians: Gaussians, outputs: tuple[Output, ...], labels: Array
+    ) -> Scoring:
+        lenient = self.options.missing == "marginalize"
         if outputs == (COORDINATES,):
             # Early in a stream there may be fewer directions than were asked for.
             scalings = np.zeros((self.n_features, self.n_components))
             found = self.projection.scalings[:, : self.n_components]
             scalings[:, : found.shape[1]] = found
             complete = Scorer(gaussians.as_linear().projecting(scalings), outputs)
-            return ExpectingScorer(complete, self._marginals) if lenient else complete
+            return ExpectingScorer(complete, gaussians.marginals) if lenient else complete
         typicality = typicality_among(outputs)
         distances = self.distances if typicality else None
         tails = None if distances is None else distances.tails(gaussians.temperature)
         complete = scorer_of(gaussians, outputs, labels, self.options.cost, tails)
-        scorer = MarginalScorer(complete, self._marginals, distances) if lenient else complete
+        scorer = MarginalScorer(complete, gaussians.marginals, distances) if lenient else complete
         if typicality and self.estimate.support and len(constant := self._constant):
             return ConstantsScorer(scorer, typicality, constant, gaussians.centre[constant])
         return scorer
@@ -187,10 +198,6 @@ class Model(GaussianMethods, Scorable, archive.Saveable):
         if self._given_distances:
             return self._given_distances()
         return Distances.of(self.estimate, self._moments, self.options)
-
-    @cached_property
-    def _marginals(self) -> Marginals:
-        return self.gaussians.covariances.marginals(self.gaussians)
 
     @property
     def n_components(self) -> int:

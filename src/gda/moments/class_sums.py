@@ -18,6 +18,7 @@ from gda.inputs import Schema
 from gda.inputs.classes import unify
 from gda.moments.arrays import SumsArrays
 from gda.moments.cell_sums import CellSums
+from gda.moments.peaks import without_traces
 from gda.moments.scatter_rows import ScatterRows, suits_rows
 from gda.moments.statistics import Census, Statistics
 
@@ -203,7 +204,9 @@ class ClassSums:
             *by_column, means, variances = (a[:, :-1].copy() for a in self.with_cells(order))
             observed, scatter = (by_column[0], by_column[1]), self.structure(variances)
         numbers = counts, squares, means, scatter, self.schema, n_rows - n_skipped
-        return Statistics(self.labels[order], *numbers, observed, blank)
+        sample = Statistics(self.labels[order], *numbers, observed, blank)
+        has_peaks = self.peaks is not None and len(order)
+        return without_traces(sample, self.peaks_by_slot()[order]) if has_peaks else sample
 
     def extremes(self, slots: list[int]) -> Floats:
         """(2, p): bounds on the usual size of a value in these classes, and on the size of any."""

@@ -1,8 +1,8 @@
 """The sums without some of their rows.
 
-What is left has the rounding error of the largest sums that it was ever part of: its `peaks`. So
-each variance is judged against those. One that has lost over half its digits is refused, unless
-something else shows it to be exactly 0, as when a column is constant in the rows that stay.
+What is left has the rounding error of the largest sums that it was ever part of. `peaks` records
+those for each variance, never shrinks, and is what the variance is judged against. One that has
+lost over half its digits is refused, unless something else shows it to be exactly 0.
 """
 
 from itertools import pairwise
@@ -10,17 +10,18 @@ from typing import NamedTuple, NoReturn
 
 import numpy as np
 
-from gda._base.typing import Floats, Mask
+from gda._base.typing import Array, Floats, Mask
 from gda.errors import listing
 from gda.gaussians import Covariances
 from gda.gaussians.cholesky import reciprocal
 from gda.gaussians.terms import Rows
 from gda.moments.arrays import SumsArrays
 from gda.moments.class_sums import ClassSums
+from gda.moments.peaks import ROUNDING, common_means, mean_errors
 
-# As shares of a peak: what rounding may leave of nothing, what it surely cannot, and the least
-# that keeps half its digits.
-_ROUNDING, _BEYOND_ROUNDING, _HALF_THE_DIGITS = 2e-14, 1e-11, 1e-8
+# As shares of a peak: what rounding surely cannot leave of nothing, and the least that keeps half
+# its digits.
+_BEYOND_ROUNDING, _HALF_THE_DIGITS = 1e-11, 1e-8
 # So few rows may nearly agree in some column by chance.
 _FEW_ROWS = 5
 
@@ -59,124 +60,126 @@ def difference(whole: ClassSums, part: ClassSums) -> ClassSums:
     if (whole.rows is None) != (part.rows is None):
         whole, part = whole.in_full(), part.in_full()
     n_classes, whole = len(whole.labels), whole.including(part.labels)[0]
-    part, p = part.including(whole.labels)[0], whole.schema.n_features
+    part = part.including(whole.labels)[0]
     by_column = whole.cells is not None or part.cells is not None
     a, b = _Side.of(whole, by_column), _Side.of(part, by_column)
-    kept, removed, structure = whole.arrays(), part.arrays(), whole.structure
-    weights, squares = _weights_left(a, b, kept, removed)
-    w, totals = weights[:, :p], structure.by_covariance
+    kept, removed = whole.arrays(), part.arrays()
+    left, between = _left_of(a, b, kept)
+    peaks, slack = _error_bounds(a, b, left, between, kept, removed)
+    _check_is_part(left, between, slack, kept, removed)
+    is_flat = _flat_cells(left, peaks, kept)
 
-    gaps = (a.means - b.means).sum(axis=1) * (b.weights[:, :p] > 0)
-    moves = b.weights[:, :p] * reciprocal(w) * gaps
-    # The scatter also loses the products of these, and a class that goes must have no such gap.
-    between = np.sqrt(a.weights * np.where(weights > 0, b.weights * reciprocal(weights), 1))
-    between = between[:, :p] * gaps
-    variances = a.variances - b.variances - totals(np.square(between))
-    earlier = sum(totals(each.peaks) for each in (kept, removed) if each.peaks is not None)
-    # A mean that was gathered elsewhere, or over gaps, has its own rounding.
-    slips = np.sqrt(a.weights * b.weights * reciprocal(weights))[:, :p] * np.abs(a.means[:, 0])
-    slips *= (a.means[:, 1] == 0) | (b.means[:, 1] == 0)
-    is_touched = totals(b.weights[:, :p]) > 0
-    peaks = np.hypot(earlier, a.variances * is_touched)
-    slack = _BEYOND_ROUNDING * peaks + totals(1e-15 * slips * (np.abs(between) + 1e-15 * slips))
-    for k in np.flatnonzero(((w == 0) & (np.square(between) > slack)).any(axis=1))[:1]:
-        _not_a_part(f"they have as much of class {kept.labels.tolist()[k]!r}, but another mean")
-    for g, j in np.argwhere((variances < -slack) | (totals(w) == 0) & (variances > slack))[:1]:
-        _not_a_part(f"{_place(kept, g, j, len(variances))} would have no possible variance")
-
-    steps = a.means[:, 1] + moves
-    means = np.stack([moved := a.means[:, 0] + steps, steps - (moved - a.means[:, 0])], 1)
-    means *= (w > 0)[:, None]
-    is_flat = _flat_cells(kept, variances, peaks, w, squares[:, :p], means)
     scatter: Floats | Rows
     if by_column:
-        scatter = variances * ~is_flat
+        scatter = left.variances * ~is_flat
     elif isinstance(kept.scatter, Rows) and isinstance(removed.scatter, Rows):
         scatter = _rows_left(kept.scatter, removed.scatter, between, peaks, is_flat)
     else:
         scatter = _values_left(kept, removed, between, slack, is_flat)
-
-    stays = (weights[:, -1] > 0) | (b.weights[:, -1] == 0) & (whole.order < n_classes)
-    peaks = np.broadcast_to(peaks * ~is_flat, gaps.shape) / (
-        1 if len(peaks) == len(gaps) else max(stays.sum(), 1)
-    )
-    left = kept._replace(
-        weights=np.c_[weights[:, -1], squares[:, -1]],
+    counts, means = left.weights[:, -1], left.means
+    stays = (counts > 0) | (b.weights[:, -1] == 0) & (whole.order < n_classes)
+    if len(peaks) < len(counts):  # a pooled peak is shared out among the classes
+        peaks = np.broadcast_to(peaks / max(stays.sum(), 1), between.shape)
+    n_skipped = kept.n_skipped - removed.n_skipped
+    found = kept._replace(
+        weights=np.c_[counts, left.squares[:, -1]],
         means=means,
         scatter=scatter,
-        n_rows=kept.n_rows - removed.n_rows,
-        n_skipped=kept.n_skipped - removed.n_skipped,
+        # A weight may stand for rows that were never counted one by one.
+        n_rows=max(kept.n_rows - removed.n_rows, n_skipped + int(np.count_nonzero(counts))),
+        n_skipped=n_skipped,
         peaks=peaks,
     )
     if by_column:  # the complete rows can no longer be told from the others
-        cells = np.array(
-            [weights, squares, *np.pad([means[:, 0], scatter], [(0, 0), (0, 0), (0, 1)])]
+        cells = np.array([*left[:2], *np.pad([means[:, 0], scatter], [(0, 0), (0, 0), (0, 1)])])
+        found = found._replace(
+            weights=0 * found.weights, means=0 * means, scatter=0 * between, cells=cells
         )
-        left = left._replace(
-            weights=0 * left.weights, means=0 * means, scatter=0 * gaps, cells=cells
-        )
-    return ClassSums.of(_of_classes(left, stays))
+    return ClassSums.of(_of_classes(found, stays))
 
 
-def _weights_left(
-    a: _Side, b: _Side, kept: SumsArrays, removed: SumsArrays
+def _left_of(a: _Side, b: _Side, sums: SumsArrays) -> tuple[_Side, Floats]:
+    """What is left; and by class, the row whose products the scatter loses beyond b's own."""
+    weights, squares = _weights_left(a, b, sums.labels)
+    p, odds = sums.schema.n_features, b.weights * reciprocal(weights)
+    gaps = (a.means - b.means).sum(axis=1) * (b.weights[:, :p] > 0)
+    between = np.sqrt(a.weights * np.where(weights > 0, odds, 1))[:, :p] * gaps
+    variances = a.variances - b.variances - sums.structure.by_covariance(np.square(between))
+    steps = a.means[:, 1] + odds[:, :p] * gaps
+    means = np.stack([moved := a.means[:, 0] + steps, steps - (moved - a.means[:, 0])], 1)
+    return _Side(weights, squares, means * (weights > 0)[:, None, :p], variances), between
+
+
+def _error_bounds(
+    a: _Side, b: _Side, left: _Side, between: Floats, kept: SumsArrays, removed: SumsArrays
 ) -> tuple[Floats, Floats]:
+    """For each variance that is left: its peak, and more than rounding can have moved it."""
+    totals, p = kept.structure.by_covariance, kept.schema.n_features
+    earlier = sum(totals(each.peaks) for each in (kept, removed) if each.peaks is not None)
+    peaks = np.hypot(earlier, a.variances * (totals(b.weights[:, :p]) > 0))
+    # A mean that was gathered elsewhere, or over gaps, has no second part to keep its digits.
+    slips = np.sqrt(a.weights * b.weights * reciprocal(left.weights))[:, :p] * np.abs(a.means[:, 0])
+    slips *= 1e-15 * ((a.means[:, 1] == 0) | (b.means[:, 1] == 0))
+    return peaks, _BEYOND_ROUNDING * peaks + totals(slips * (np.abs(between) + slips))
+
+
+def _check_is_part(
+    left: _Side, between: Floats, slack: Floats, kept: SumsArrays, removed: SumsArrays
+) -> None:
+    weights, variances = left.weights[:, : kept.schema.n_features], left.variances
+    if removed.n_skipped > kept.n_skipped:
+        _not_a_part("they have skipped more rows")
+    if (differs := ((weights == 0) & (np.square(between) > slack)).any(axis=1)).any():
+        label = listing(kept.labels[differs].tolist())
+        _not_a_part(f"they have as much of class {label}, but another mean")
+    has_no_rows = kept.structure.by_covariance(weights) == 0
+    if (impossible := (variances < -slack) | has_no_rows & (variances > slack)).any():
+        _not_a_part(f"{_place(kept, impossible)} would have no possible variance")
+
+
+def _weights_left(a: _Side, b: _Side, labels: Array) -> tuple[Floats, Floats]:
     weights = a.weights - b.weights
-    weights[np.abs(weights) <= _ROUNDING * a.weights] = 0
+    weights[np.abs(weights) <= ROUNDING * a.weights] = 0
     if (short := (weights < 0).any(axis=1)).any():
-        _not_a_part(f"they have more of class {listing(kept.labels[short].tolist())}")
-    n_fitted = kept.n_rows - kept.n_skipped - (removed.n_rows - removed.n_skipped)
-    if n_fitted < np.count_nonzero(weights[:, -1] >= 1) or removed.n_skipped > kept.n_skipped:
-        _not_a_part("they have more rows")
-    is_lost = (weights > 0) & (weights < _HALF_THE_DIGITS * a.weights)
-    for k in np.flatnonzero(is_lost.any(axis=1))[:1]:
-        _too_few_digits(f"the weight of class {kept.labels.tolist()[k]!r}")
+        _not_a_part(f"they have more of class {listing(labels[short].tolist())}")
+    if (is_lost := ((weights > 0) & (weights < _HALF_THE_DIGITS * a.weights)).any(axis=1)).any():
+        _too_few_digits(f"the weight of class {listing(labels[is_lost].tolist())}")
     # The squares only count rows, and lose their digits sooner.
     squares = a.squares - b.squares
-    squares = np.where(squares > 1e3 * _ROUNDING * a.squares, squares, weights)
+    squares = np.where(squares > 1e3 * ROUNDING * a.squares, squares, weights)
     return weights, np.minimum(squares, np.square(weights))
 
 
-def _place(sums: SumsArrays, g: int, j: int, G: int) -> str:
-    whose = f" in class {sums.labels.tolist()[g]!r}" if G > 1 else ""
+def _place(sums: SumsArrays, cells: Mask) -> str:
+    """Of the first of some cells, by covariance and column."""
+    g, j = np.argwhere(cells)[0]
+    whose = f" in class {sums.labels.tolist()[g]!r}" if len(cells) > 1 else ""
     return f"column {sums.schema.column(j)!r}{whose}"
 
 
-def _flat_cells(
-    sums: SumsArrays,
-    variances: Floats,
-    peaks: Floats,
-    weights: Floats,
-    squares: Floats,
-    means: Floats,
-) -> Mask:
-    """By covariance and column: where no spread is left. Means that must agree are made to."""
-    totals, present = sums.structure.by_covariance, np.broadcast_to(weights > 0, means[:, 0].shape)
-    is_doubtful, is_flat = variances < _HALF_THE_DIGITS * peaks, variances <= _ROUNDING * peaks
-    degrees = totals(np.square(weights) * reciprocal(squares) - (weights > 0))
-    # The spread that other classes keep shows that no rounding has hidden this one's.
-    sound = (variances * ~is_doubtful).sum(axis=0)
-    is_excused = (sound >= 1e-3 * peaks) & (is_flat | (degrees < _FEW_ROWS))
-    is_excused |= is_flat & (degrees < 1e-6)
+def _flat_cells(left: _Side, peaks: Floats, sums: SumsArrays) -> Mask:
+    """By covariance and column: where no spread is left. Raises where rounding may hide some."""
+    totals, p, means = sums.structure.by_covariance, sums.schema.n_features, left.means[:, 0]
+    weights, variances = left.weights[:, :p], left.variances
+    is_doubtful, is_flat = variances < _HALF_THE_DIGITS * peaks, variances <= ROUNDING * peaks
+    degrees = totals(np.square(weights) * reciprocal(left.squares[:, :p]) - (weights > 0))
 
-    # A mean keeps twice the digits of a variance, so means that agree show a constant column.
-    errors = _ROUNDING * (np.sqrt(peaks * reciprocal(weights)) * present + np.abs(means[:, 0]))
-    wholes = np.rint(means[:, 0])
-    is_whole = (np.abs(means[:, 0] - wholes) <= errors) & (errors < 1e-6)
-    columns = np.arange(means.shape[2])
-    surest = np.where(present, errors, np.inf).argmin(axis=0)
-    level = np.where(is_whole, wholes, means[:, 0])[surest, columns]
-    agree = (~present | (np.abs(means[:, 0] - level) <= 2 * errors)).all(axis=0)
-    is_constant = agree & is_flat.all(axis=0) & peaks.any(axis=0)
-    is_constant &= (present.sum(axis=0) > 1) | is_whole[surest, columns]
-    is_settled = (is_flat & (peaks > 0) & is_whole | is_constant) & present
-    is_excused |= is_constant | is_flat & (totals(1.0 * (present & ~is_whole)) == 0)
-    for g, j in np.argwhere(is_doubtful & ~is_excused)[:1]:
-        _too_few_digits(_place(sums, g, j, len(variances)))
-    means[:, 0] = np.where(is_settled, np.where(is_constant, level, wholes), means[:, 0])
-    means[:, 1] *= ~is_settled
-    flat: Mask = is_flat & (peaks > 0)
-    return flat
+    # What rounding could hide is nothing beside the spread that the column keeps elsewhere.
+    centre = (weights * means).sum(axis=0) * reciprocal(weights.sum(axis=0))
+    between = (weights * np.square(means - centre)).sum(axis=0)
+    is_negligible = (variances * ~is_doubtful).sum(axis=0) + between >= _HALF_THE_DIGITS * peaks
+    # A mean keeps twice the digits of a variance, and real spread would not leave it whole, nor
+    # equal to those of the other classes.
+    errors = mean_errors(peaks, weights, means)
+    is_whole = (np.abs(means - np.rint(means)) <= errors) & (errors < 1e-6)
+    agree = common_means(means, errors, weights > 0)[1] & ((weights > 0).sum(axis=0) > 1)
+    is_constant = (totals(1.0 * ((weights > 0) & ~is_whole)) == 0) | agree
+
+    is_excused = is_flat & (is_negligible | is_constant | (degrees < 1e-6))
+    is_excused |= is_negligible & (degrees < _FEW_ROWS)
+    if (is_lost := is_doubtful & ~is_excused).any():
+        _too_few_digits(_place(sums, is_lost))
+    return np.asarray(is_flat)
 
 
 def _values_left(
@@ -187,10 +190,12 @@ def _values_left(
     left: Covariances = kept.structure(
         kept.scatter - removed.scatter - kept.structure.products_of(between)
     )
-    changed = np.flatnonzero(slack.any(axis=1))
+    changed = np.flatnonzero(kept.structure.by_covariance(removed.weights[:, 0]))
     raised = left.take(changed)
     raised.add_variances(slack[changed], np.ones(len(changed)))
-    if not raised.factor(np.sqrt(np.abs(raised.variances), order="C")).factors.least_shares.all():
+    if not raised.factor(
+        np.sqrt(np.abs(raised.variances), order="C") * ~is_flat[changed]
+    ).factors.least_shares.all():
         _not_a_part("the columns would have no possible covariance")
     left.scale_columns(1.0 - is_flat)
     return left.values
@@ -213,7 +218,7 @@ def _rows_left(kept: Rows, removed: Rows, between: Floats, peaks: Floats, is_fla
             variances, axes = np.linalg.eigh(coordinates * signs @ coordinates.T)
             if variances[0] < -_BEYOND_ROUNDING * len(sizes):
                 _not_a_part("the columns would have no possible covariance")
-            stay = variances > 0.1 * _ROUNDING * len(sizes)
+            stay = variances > 0.1 * ROUNDING * len(sizes)
             rows = (axes[:, stay] * np.sqrt(variances[stay])).T @ basis.T * sizes
         parts.append(rows * ~is_flat[g])
     return Rows(np.concatenate(parts), np.cumsum([0, *map(len, parts)]))

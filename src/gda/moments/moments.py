@@ -315,8 +315,8 @@ class Moments(archive.Saveable):
             _forget(census.counts)
         return census
 
-    def changes(self, since: float) -> "Changes":
-        """Since the `stamp` of earlier changes; or since -1, which gives every class."""
+    def changes(self, since: float = -1) -> "Changes":
+        """Since the `stamp` of earlier changes; by default, every class has changed."""
         with self._lock:
             assert self._sums is not None
             sums, census = self._sums, self.census()
@@ -336,7 +336,7 @@ class Moments(archive.Saveable):
         """The statistics that diagonal moments would have, for moments by class."""
         with self._lock:
             assert self._sums is not None
-            (classes, census, *_, means), sums = self.changes(-1), self._sums
+            (classes, census, *_, means), sums = self.changes(), self._sums
             variances = DiagonalCovariances(sums.variances(sums.order))
         return Statistics(classes, *census[:2], means, variances, sums.schema, census.n_rows)
 
@@ -374,9 +374,9 @@ class Moments(archive.Saveable):
     @property
     def means(self) -> Floats:
         """(K, p); zeros for a class with no weight."""
-        if self._sums is None or self._sums.cells is not None:
+        if self._sums is None or self._sums.cells is not None or self._sums.peaks is not None:
             return self.statistics().means
-        return self.changes(-1).means
+        return self.changes().means
 
     @property
     def scatter(self) -> Floats:

@@ -24,52 +24,42 @@ def suits_rows(structure: type[Covariances], p: int, sizes: Indices, most: float
     return bool(behind.max(initial=0) < most and behind.sum() < max(most, len(behind) * p / 4))
 
 
-class _Piece(NamedTuple):
-    values: Floats
-    #: The slot of each row's class.
-    owners: Indices
-    #: What its scatter has yet to be multiplied by.
-    fade: float = 1.0
-
-
 class ScatterRows(NamedTuple):
     """Immutable, so that copies of moments, and their models, share them."""
 
-    pieces: tuple[_Piece, ...] = ()
+    pieces: tuple[Floats, ...] = ()
+    #: By row: the slot of its class, and what its products have yet to be multiplied by.
+    owners: Indices = np.empty(0, np.intp)
+    fades: Floats = np.empty(0)
 
     @classmethod
     def of(cls, values: Floats, owners: Indices) -> "ScatterRows":
-        return cls((_Piece(values, owners),))
-
-    def _owners(self) -> Indices:
-        return np.concatenate([np.empty(0, np.intp), *(piece.owners for piece in self.pieces)])
+        return cls((values,), owners, np.ones(len(owners)))
 
     def sizes(self, K: int) -> Indices:
         """By slot."""
-        return np.bincount(self._owners(), minlength=K)
+        return np.bincount(self.owners, minlength=K)
 
     def joined(self, p: int) -> tuple[Floats, Indices]:
         """All the rows, and their owners."""
-        if len(self.pieces) == 1 and self.pieces[0].fade == 1:
-            return self.pieces[0].values, self.pieces[0].owners
-        owners = self._owners()
-        return self._placed(np.arange(len(owners)), p), owners
+        if len(self.pieces) == 1 and (self.fades == 1).all():
+            return self.pieces[0], self.owners
+        return self._placed(np.arange(len(self.owners)), p), self.owners
 
     def _placed(self, places: Indices, p: int) -> Floats:
         values, start = np.empty((len(places), p)), 0
-        for rows, _, fade in self.pieces:
-            values[places[start : (start := start + len(rows))]] = (
-                rows if fade == 1 else rows * fade**0.5
-            )
+        for rows in self.pieces:
+            values[places[start : (start := start + len(rows))]] = rows
+        if (self.fades != 1).any():
+            values *= np.sqrt(self.fades[places.argsort()])[:, None]
         return values
 
     def sorted(self, order: Indices, p: int) -> "ScatterRows":
         """One piece, whose classes are in this order."""
-        owners = self._owners()
-        picks = np.argsort(order)[owners].argsort(kind="stable")
+        picks = np.argsort(order)[self.owners].argsort(kind="stable")
         if (np.diff(picks) > 0).all():
             return self.of(*self.joined(p))
-        return self.of(self._placed(picks.argsort(), p), owners[picks])
+        return self.of(self._placed(picks.argsort(), p), self.owners[picks])
 
     def merged(
         self,
@@ -85,13 +75,10 @@ class ScatterRows(NamedTuple):
         both = np.flatnonzero((old > 0) & (new > 0))
         # The gap between two means adds one more row.
         gaps = (added.means[both] - sums.means[places[both]]).sum(axis=1)
-        gaps *= np.sqrt(old[both] / (old[both] + new[both]) * new[both])[:, None]
-        pieces = [
-            *(
-                piece._replace(fade=piece.fade * left) if left != 1 else piece
-                for piece in self.pieces
+        return ScatterRows(
+            self.pieces + other.pieces + (gaps,) * bool(len(gaps)),
+            np.concatenate([self.owners, places[other.owners], places[both]]),
+            np.concatenate(
+                [left * self.fades, other.fades, old[both] / (old + new)[both] * new[both]]
             ),
-            *(piece._replace(owners=places[piece.owners]) for piece in other.pieces),
-            _Piece(gaps, places[both]),
-        ]
-        return ScatterRows(tuple(piece for piece in pieces if len(piece.owners)))
+        )

@@ -128,7 +128,7 @@ class GaussianMethods(ClassifierMethods):
             drawn = generator.choice(len(classes), n, p=gaussians.priors)
         else:
             drawn = np.full(n, _position(classes, gaussians, "y", y))
-        rows = sample(gaussians, drawn, generator, resolve_threads(self.n_threads))
+        rows = sample(gaussians.for_rows(n), drawn, generator, resolve_threads(self.n_threads))
         return rows, classes[drawn]
 
     def boundary(self, a: Any, b: Any) -> tuple[Floats, Floats, float]:

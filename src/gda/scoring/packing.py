@@ -64,6 +64,7 @@ def pack(formula: Formula, blas: bool, error: dict[str, float] | None = None) ->
         assert intercepts is not None
         intercepts = formula.offsets + intercepts
         return _core.Plan("linear", *frame, weights=weights, intercepts=intercepts, error=error)
+    key = float32, formula.gain, units.tobytes()
     plan = _core.Plan(
         covariances.kernel if weights is None else "shared",
         *frame,
@@ -73,9 +74,9 @@ def pack(formula: Formula, blas: bool, error: dict[str, float] | None = None) ->
         gain=formula.gain,
         centres=centres,
         error=error,
-        like=covariances.plans.get((float32, formula.gain)),
+        like=covariances.plans.get(key),
     )
-    covariances.plans.setdefault((float32, formula.gain), plan)
+    covariances.plans.setdefault(key, plan)
     return plan
 
 

@@ -55,7 +55,7 @@ class Frozen(Reuse):
 
     def _moved(self, moments: Moments, options: Options, kept: Moments | None) -> Model:
         """One that only scores keeps no moments, which the next chunk would have to copy."""
-        base, fitted, (classes, census, *_, means) = self._base, self._fitted, moments.changes(-1)
+        base, fitted, (classes, census, *_, means) = self._base, self._fitted, moments.changes()
         options.check_cost(len(classes))
         priors, present = options.class_priors(classes, census.counts), census.counts > 0
         if census.blank is not None and fitted.covariances.fits_columns_apart:  # rows had gaps

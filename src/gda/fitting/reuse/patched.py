@@ -28,7 +28,7 @@ class Patched(Reuse):
         super().__init__(base)
         moments = base.moments
         assert moments is not None
-        self._stamp = moments.changes(np.inf).stamp
+        self._stamp = moments.changes().stamp
         self._scorer: Scorer | None = None
         #: By class that has changed: what measures its distances, and its density's peak.
         self._patches: dict[int, tuple[Scorer, float]] = {}
