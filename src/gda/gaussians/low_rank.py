@@ -157,9 +157,10 @@ class LowRank(Correlated):
             if len(scales) == 1:
                 terms.append(Term(rows, (weights @ own)[None], scales))
             else:
-                strips = [Term(rows, own, scales).strip(g) for g in range(len(self))]
+                places = np.flatnonzero(weights).tolist() or [0]
+                strips = [Term(rows, own, scales).strip(g) for g in places]
                 scaled = Rows(stacked(strips, slice(None)))
-                each = [w * strip.weights for w, strip in zip(weights, strips, strict=True)]
+                each = [w * strip.weights for w, strip in zip(weights[places], strips, strict=True)]
                 scaled.values[:] *= np.sqrt(np.concatenate(each))[:, None]
                 terms.append(Term(scaled, np.ones((1, 1)), np.ones((1, scales.shape[1]))))
         if len(self.diagonals) == 1:
@@ -222,22 +223,36 @@ class LowRank(Correlated):
         return ranks
 
     def traces(self, lens: Covariances) -> tuple[Floats, Floats]:
-        traces, known = np.empty((2, max(len(self), len(lens)))), {}
+        traces, firsts = np.empty((2, max(len(self), len(lens)))), self._first_alike()
         for g in range(traces.shape[1]):
-            own, theirs = g % len(self), g % len(lens)
-            # Classes that borrow the pooled covariance are all alike.
-            is_plain = len(self.terms) == len(self.terms[0].scales) == 1 and not self.sizes[own]
-            key = theirs, self.terms[0].weights[own].tobytes() if is_plain else own
-            if key not in known:
-                known[key] = self._traces(own, lens, theirs, is_plain)
-            traces[:, g] = known[key]
+            own = g % len(self)
+            is_known = len(lens) == 1 and firsts[own] < g
+            traces[:, g] = (
+                traces[:, firsts[own]] if is_known else self._traces(own, lens, g % len(lens))
+            )
         return traces[0], traces[1]
 
-    def _traces(self, g: int, lens: Covariances, theirs: int, is_plain: bool) -> Floats:
+    def _first_alike(self) -> list[int]:
+        """By covariance: the first that equals it. Those that borrow the pooled one all do."""
+        arrays = [self.sizes, self.diagonals, *(term.scales for term in self.terms)]
+        found: dict[bytes, int] = {}
+        firsts = [
+            found.setdefault(b"".join(term.weights[g].tobytes() for term in self.terms), g)
+            for g in range(len(self))
+        ]
+        return [
+            first
+            if first < g and all(np.array_equal(a[g % len(a)], a[first % len(a)]) for a in arrays)
+            else g
+            for g, first in enumerate(firsts)
+        ]
+
+    def _traces(self, g: int, lens: Covariances, theirs: int) -> Floats:
         if isinstance(lens, DiagonalCovariances):
             variances = self.axes(g, lens.factors.whiteners[theirs]).variances
             return np.array([variances.sum(), variances @ variances])
         term = self.terms[0]
+        is_plain = len(self.terms) == len(term.scales) == 1 and not self.sizes[g]
         if is_plain and isinstance(lens, LowRank) and lens._shared and term.is_like(lens.terms[0]):
             (span, weights), (shared, ratio) = term.span(term.weights[g]), lens._shared
             along = shared.loadings[span] * (ratio * np.sqrt(weights))[:, None]
@@ -248,7 +263,7 @@ class LowRank(Correlated):
         if isinstance(lens, LowRank) and lens._shared and len(lens) > 1:
             return _product_traces(rows, lens.solve(rows, theirs))
         diagonal, across = self._diagonal(g), 0.0
-        for some in np.array_split(rows, 12):  # in place, and with small copies
+        for some in np.array_split(rows, min(max(rows.nbytes >> 20, 1), 12)):  # with small copies
             some[:] = lens.whiten(some, theirs)
             if diagonal.any():
                 across += np.square(lens.pull_back(some, theirs)).sum(axis=0) @ diagonal
