@@ -263,7 +263,7 @@ class LowRank(Correlated):
         if isinstance(lens, LowRank) and lens._shared and len(lens) > 1:
             return _product_traces(rows, lens.solve(rows, theirs))
         diagonal, across = self._diagonal(g), 0.0
-        for some in np.array_split(rows, min(max(rows.nbytes >> 20, 1), 12)):  # with small copies
+        for some in np.array_split(rows, min(1 + rows.nbytes // 400_000, 12)):  # with small copies
             some[:] = lens.whiten(some, theirs)
             if diagonal.any():
                 across += np.square(lens.pull_back(some, theirs)).sum(axis=0) @ diagonal
