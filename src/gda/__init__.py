@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from gda.estimators.discriminants import LDA, QDA, NaiveBayes
     from gda.estimators.logistic import LogisticRegression
     from gda.estimators.rdacv import RDACV
+    from gda.estimators.validation import cross_validate
 
 __all__ = [
     "LDA",
@@ -35,6 +36,7 @@ __all__ = [
     "NaiveBayes",
     "SingularCovarianceWarning",
     "__version__",
+    "cross_validate",
     "load",
     "show_config",
 ]
@@ -46,6 +48,7 @@ _ESTIMATORS = {
     "NaiveBayes": "discriminants",
     "QDA": "discriminants",
     "RDACV": "rdacv",
+    "cross_validate": "validation",
 }
 _ADAPTERS = ("dask", "io", "onnx", "plot", "spark")
 

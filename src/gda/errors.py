@@ -53,7 +53,11 @@ class BadValueError(ValueError):
         Which input holds the value.
     problem : str
         What is wrong and the way out, without the place.
+    model : str
+        In a call that has many models, which one met it.
     """
+
+    model = ""
 
     def __init__(
         self, problem: str, row: int, column: int | str | None = None, argument: str = "X"
@@ -63,7 +67,7 @@ class BadValueError(ValueError):
 
     def __str__(self) -> str:
         place = "" if self.column is None else f", column {self.column!r}"
-        return f"row {self.row}{place}: {self.problem}"
+        return f"{self.model}{', ' * bool(self.model)}row {self.row}{place}: {self.problem}"
 
     def in_cell(self) -> str:
         """The problem, for a reader who sees a file's cell and no X."""

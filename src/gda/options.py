@@ -66,6 +66,11 @@ class Options:
         """Whether the moments alone cannot serve them."""
         return self.shrinkage == "ledoit-wolf"
 
+    @property
+    def rests_on_sums(self) -> bool:
+        """Whether a fit needs only the sums of its rows, in whatever order and parts."""
+        return self.half_life is None and not self.needs_rows
+
     def new_moments(self) -> Moments:
         """The least moments that serve these options."""
         return Moments.of(BY_KIND[self.kind], *self.settings)

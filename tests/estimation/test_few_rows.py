@@ -207,11 +207,11 @@ def test_the_amounts_of_a_stack_are_those_of_each_model():
     variances, centres = rng.exponential(size=(4, 9)), rng.normal(size=(4, 3, 9))
     stack = tuning.Spectrum(variances, centres, rows, rows.sum(axis=1) - 3, np.full(4, 9.0))
     ridges = tuning.tuned_ridge(stack)
-    sharpness, biases = tuning.calibration(stack, ridges, divergences, 0)
+    sharpness, biases = tuning.calibration(stack, ridges[:, None], divergences, 0)
     for b in range(4):
         one = tuning.Spectrum(*(np.asarray(each[b]) for each in stack))
         assert ridges[b] == pytest.approx(tuning.tuned_ridge(one))
-        alone = tuning.calibration(one, np.asarray(ridges[b]), divergences[b], 0)
+        alone = tuning.calibration(one, ridges[b, None], divergences[b], 0)
         assert_allclose(np.r_[sharpness[b], biases[b]], np.r_[alone])
 
 

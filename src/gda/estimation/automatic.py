@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gda._base.batch import PerModel, per_model
 from gda._base.locks import cached_property
 from gda._base.typing import Floats
 from gda.estimation.columns import FLOOR, NEGLIGIBLE
@@ -41,11 +42,11 @@ class _Shapes(NamedTuple):
     #: By class: its size over the pooled one's.
     sizes: Floats
     #: The mean squared difference of shape, beyond chance.
-    signal: float
+    signal: PerModel
     #: The rows that a class needs to keep half of its own shape.
-    half_rows: float
+    half_rows: PerModel
     #: The effective number of directions, for differences of size.
-    breadth: float
+    breadth: PerModel
 
 
 class _Amounts(NamedTuple):
@@ -56,8 +57,8 @@ class _Amounts(NamedTuple):
     sizes: Floats
     #: By class: how far its shape then is from the pooled one's.
     divergences: Floats
-    pooling: float
-    shrinkage: float
+    pooling: PerModel
+    shrinkage: PerModel
 
 
 class Automatic:
@@ -68,18 +69,14 @@ class Automatic:
         self.is_apart = sample.pooled.fits_columns_apart
         variances, centres = directions.variances, directions.centres
         target = Target(sample, "diagonal" if self.is_apart else sample.options.shrinkage_target)
-        self.target, deviations = target.shape, np.sqrt(sample.columns.variances)[:, None]
-        #: The target along the directions that are redundant.
-        self.idle: Covariances | None = None
-        if (kept := directions.kept) is not None:
-            live = sample.columns.variances * ~sample.columns.separating
-            self.idle = SharedLowRank.diagonal_less(live, kept * deviations, np.ones(kept.shape[1]))
-        self.is_resizable = target.is_default or self.idle is None
+        self.target, self._kept = target.shape, directions.kept
+        self.is_resizable = target.is_default or self._kept is None
         if not target.is_default and used.any():  # then the axes are those that it has too
             self.target.scale(target.sizes(sample.balanced, always=True))
-            means = sample.means[sample.present]
-            variances, centres = along_axes(*target.lens_on(sample.balanced, means - means[0]))
+            gaps = sample.present_means - sample.present_means[..., :1, :]
+            variances, centres = along_axes(*target.lens_on(sample.balanced, gaps))
         elif len(directions.allowed):  # narrowed, so that it does not drown them
+            deviations = np.sqrt(sample.columns.variances)[:, None]
             vectors, shares = directions.decisive * deviations, 1 - directions.allowed
             self.target = SharedLowRank.diagonal_less(self.target.variances[0], vectors, shares)
         degrees = np.array(max(sample.row_degrees.sum(), 1.0))
@@ -87,7 +84,20 @@ class Automatic:
             variances, centres, sample.rows[sample.present], degrees, np.array(used.sum(), float)
         )
         # The pooled variances alone are their own target.
-        self.ridge = FLOOR if self.is_apart or not used.any() else float(tuned_ridge(self.spectrum))
+        self.ridge = (
+            FLOOR if self.is_apart or not used.any() else per_model(tuned_ridge(self.spectrum))
+        )
+
+    @cached_property
+    def _idle(self) -> Covariances:
+        """The target along the directions that are redundant."""
+        assert self._kept is not None
+        kept, columns = self._kept(), self.sample.columns
+        vectors, live = (
+            kept * np.sqrt(columns.variances)[:, None],
+            columns.variances * ~columns.separating,
+        )
+        return SharedLowRank.diagonal_less(live, vectors, np.ones(kept.shape[1]))
 
     def _mended(self, covariances: Covariances, help: float) -> Covariances:
         """With the variances that rest on few rows replaced, and their correlations dropped."""
@@ -107,16 +117,19 @@ class Automatic:
         else:  # what all classes are given must not pass for their shape
             own = self._mended(own.copy(), 1)
             lens = own.total(degrees / total)
-        self.target.add_to(lens, np.array([self.ridge]))
+        self.target.add_to(lens, np.atleast_1d(self.ridge))
         lens.factor_on(sample.columns.used, sample.options.n_threads)
         fitted = self.spectrum.variances / (self.spectrum.variances + self.ridge)
-        count, breadth = fitted.sum() + NEGLIGIBLE, float(fitted @ fitted)
+        count = per_model(fitted.sum(axis=-1)) + NEGLIGIBLE
+        breadth = per_model(np.square(fitted).sum(axis=-1))
         traces, squares = own.traces(lens)
         sizes = np.maximum(traces / count, 1e-12)
-        mean = own.total(degrees / total / sizes).traces(lens)[1][0]
-        seen = degrees @ (squares / sizes**2) - total * mean
+        mean = per_model(own.total(degrees / total / sizes).traces(lens)[1][..., 0])
+        seen = per_model(squares / sizes**2 @ degrees) - total * mean
         chance = 2 * count if self.is_apart else count**2 + breadth
-        signal = max((seen - (np.count_nonzero(degrees) - 1) * chance) / total, 0) + 1e-9 * chance
+        signal = (
+            np.maximum((seen - (np.count_nonzero(degrees) - 1) * chance) / total, 0) + 1e-9 * chance
+        )
         noise = chance / signal
         half_rows = (
             _VARIANCE_DOUBT * (1 + noise)
@@ -137,18 +150,21 @@ class Automatic:
             degrees = sample.row_degrees * ~sample.borrowers
             shares = degrees / max(degrees.sum(), NEGLIGIBLE)
             odds = degrees / half_rows
-            shrinkage *= 1 - shares @ (odds / (1 + odds))
+            shrinkage = shrinkage * (1 - per_model(odds / (1 + odds) @ shares))
             if nudge:
                 odds *= nudge.own * np.clip(shares @ odds, 0.05, 1) / max(shares @ odds, NEGLIGIBLE)
             doubt = 1 / max(nudge.own, 1e-9) if nudge else 1
             log_sizes, log_targets = believed_sizes(sizes, degrees, doubt)
             # Beside larger differences of shape, one of size mostly shows heavy tails.
-            by_size = breadth * shares @ np.square(log_sizes)
+            by_size = breadth * per_model(np.square(log_sizes) @ shares)
             trust = by_size / (by_size + doubt * signal + NEGLIGIBLE)
             log_sizes, log_targets = trust * log_sizes, trust * log_targets
             keep = odds / (1 + odds)
             own, common = np.exp(log_sizes) * keep / sizes, np.exp(log_sizes) * (1 - keep)
-            divergences, kept = (keep * signal + breadth * log_sizes**2) / 2, float(shares @ keep)
+            divergences, kept = (
+                (keep * signal + breadth * log_sizes**2) / 2,
+                per_model(keep @ shares),
+            )
         if nudge:
             ridge = max(shrinkage / (1 - shrinkage), _LEAST_RIDGE) * nudge.ridge
             shrinkage = ridge / (1 + ridge)
@@ -159,8 +175,8 @@ class Automatic:
             common,
             np.exp(log_targets),
             divergences,
-            float(pooling),
-            float(max(shrinkage, FLOOR)),
+            pooling,
+            np.maximum(shrinkage, FLOOR),
         )
 
     def nudges(self) -> list[Nudge]:
@@ -172,7 +188,8 @@ class Automatic:
 
     def pair(self, nudge: Nudge) -> tuple[float, float]:
         """The `pooling` and `shrinkage` that come nearest to it."""
-        return self._amounts(nudge)[-2:]
+        *_, pooling, shrinkage = self._amounts(nudge)
+        return float(pooling), float(shrinkage)
 
     def estimate(self, help: float, nudge: Nudge | None = None) -> Estimate:
         """From the textbook's at a `help` of 0 to the automatic one at 1.
@@ -182,7 +199,7 @@ class Automatic:
         sample, used, G = self.sample, self.sample.columns.used, len(self.sample.covariances)
         own, common, sizes, divergences, pooling, amount = self._amounts(nudge)
         own, common = 1 - help + help * (1 - amount) * own, help * (1 - amount) * common
-        shrinkage = np.full(G, max(help * amount, FLOOR))
+        shrinkage = np.maximum(help * amount, FLOOR) * np.ones(G)
 
         pooled = sample.balanced
         covariances = self._mended(sample.covariances.copy() if nudge else sample.covariances, help)
@@ -190,14 +207,14 @@ class Automatic:
         # Where no class has any spread, their sizes must not tell them apart either.
         sizes = sizes if self.is_resizable else np.ones(G)
         self.target.add_to(covariances, shrinkage * sizes)
-        if self.idle is not None and (sizes != 1).any():
-            self.idle.add_to(covariances, shrinkage * (1 - sizes))
+        if self._kept and (sizes != 1).any():
+            self._idle.add_to(covariances, shrinkage * (1 - sizes))
         covariances = covariances.for_factoring()
         if not covariances.factor_on(used, sample.options.n_threads).factors.least_shares.all():
             raise ValueError("the covariance is singular even after shrinkage: rescale the columns")
         # Tempering moves few labels, so it can fade later than the rest without making a cliff.
         ridge = help * amount / (1 - help * amount)
-        tempered = self._calibration(ridge, divergences[sample.present], help**0.25)
+        tempered = self._calibration(ridge, divergences[..., sample.present], help**0.25)
         found = sample.estimate(covariances, Columns.of(used), shrinkage, own, tempered)
         assert found.support is not None
         found.support.own[:] += (
@@ -205,13 +222,13 @@ class Automatic:
         )
         return found._replace(pooling=help * pooling * (G > 1))
 
-    def _calibration(self, ridge: float, divergences: Floats, help: float) -> Calibration | None:
+    def _calibration(self, ridge: PerModel, divergences: Floats, help: float) -> Calibration | None:
         sample, p = self.sample, int(self.sample.columns.used.sum())
         # One column keeps the textbook's scores, unless the automatic ones were asked for.
-        if len(divergences) < 2 or p <= (sample.options.shrinkage is None):
+        if divergences.shape[-1] < 2 or p <= (sample.options.shrinkage is None):
             return None
         neglect = _NEGLECT * (1 - 1 / p) + NEGLIGIBLE if self.is_apart else 0
-        sharpness, found = calibration(self.spectrum, np.array(ridge), divergences, neglect)
-        biases = np.zeros(len(sample.rows))
-        biases[sample.present] = help * found
-        return Calibration(1 / (1 - help + help * float(sharpness) + NEGLIGIBLE), biases)
+        sharpness, found = calibration(self.spectrum, np.atleast_1d(ridge), divergences, neglect)
+        biases = np.zeros(sample.means.shape[:-1])
+        biases[..., sample.present] = help * found
+        return Calibration(1 / (1 - help + help * per_model(sharpness) + NEGLIGIBLE), biases)

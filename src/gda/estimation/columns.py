@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gda._base.batch import agreed, alone
 from gda._base.typing import Floats, Mask
 from gda.moments.fill_values import LARGEST_SCALE
 
@@ -35,22 +36,23 @@ def rounding_noise(sizes: Floats) -> Floats:
 def screen_columns(variances: Floats, means: Floats) -> Screening:
     """Judge each column from its pooled variance and the means of the classes."""
     sizes = np.abs(means)
-    noise = rounding_noise(np.maximum.reduce(sizes))
-    used = variances > noise
+    noise = rounding_noise(np.maximum.reduce(sizes, -2))
+    used = agreed(variances > noise)
     separating = ~used
     if np.count_nonzero(separating):
         # A spread far finer than one class's rounding belongs to other classes, nearer to 0.
-        noise = np.where(variances * 1e4 < noise, rounding_noise(sizes.min(axis=0)), noise)
-        used = variances > noise
-        separating = ~used & (np.ptp(means, axis=0) > 4 * _ROUNDING * sizes.max(axis=0))
-        variances = variances * used
-        variances[separating] = FLOOR * means[:, separating].var(axis=0)
+        noise = np.where(variances * 1e4 < noise, rounding_noise(sizes.min(axis=-2)), noise)
+        used = agreed(variances > noise)
+        differ = ~used & (np.ptp(means, axis=-2) > 4 * _ROUNDING * sizes.max(axis=-2))
+        alone(differ.any(axis=-1))
+        separating, variances = agreed(differ), variances * used
+        variances[..., separating] = FLOOR * means[..., separating].var(axis=-2)
         used |= separating
     return Screening(used, separating, variances, noise)
 
 
 def underflowing(variances: Floats, means: Floats) -> Mask:
     """The columns that vary, and are so small that their squares underflow."""
-    tiny: Mask = np.maximum.reduce(np.abs(means)) + np.sqrt(variances) < 1 / LARGEST_SCALE
-    tiny &= (variances > 0) | (means != means[0]).any(axis=0)
+    tiny: Mask = np.abs(means).max(axis=-2) + np.sqrt(variances) < 1 / LARGEST_SCALE
+    tiny &= (variances > 0) | (means != means[..., :1, :]).any(axis=-2)
     return tiny

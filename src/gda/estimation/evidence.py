@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gda import _core
+from gda._base.batch import agreed, alone
 from gda._base.typing import Floats
 from gda.estimation.columns import NEGLIGIBLE
 from gda.estimation.directions import Directions
@@ -75,14 +76,15 @@ def weak_spreads(sample: Sample, margin: float = 1) -> WeakSpreads | None:
     """
     if sample.own_variances is None:
         return None
-    spreads, means = sample.spreads, sample.means
-    weakness = _core.weakness(sample.rows, means, spreads, sample.noise, margin)
+    spreads, means, noise = map(np.ascontiguousarray, (sample.spreads, sample.means, sample.noise))
+    weakness = _core.weakness(sample.rows, means, spreads, noise, margin)
     if weakness is None:
         return None
     # A rate on the very edge of being rare must not fall to either side by its rounding.
     weakness *= ~sample.borrowers[:, None] & sample.columns.used & (weakness > 1e-9)
-    if weakness.max() <= _LEAST_HELP:
+    if not (is_weak := weakness.max(axis=(-2, -1)) > _LEAST_HELP).any():
         return None
+    alone(is_weak)
     # The variance where there is any, though no more than in a class that has the rows to show it.
     has_spread = spreads > sample.noise
     masses = sample.rows[:, None] * (spreads * has_spread * reciprocal(sample.columns.variances))
@@ -96,13 +98,12 @@ def weak_spreads(sample: Sample, margin: float = 1) -> WeakSpreads | None:
 
 def distinct_rows(sample: Sample, directions: Directions, weak: WeakSpreads | None) -> Floats:
     """By class: its rows, or as few as the rank shows that it has, however they were counted."""
-    rows, rank = sample.rows, np.count_nonzero(directions.variances > RANK_TOLERANCE)
+    rows, rank = sample.rows, np.count_nonzero(agreed(directions.variances > RANK_TOLERANCE))
     if directions.lacks_rows:
         rows = np.maximum(rows * (rank + sample.present.sum()) / rows.sum(), sample.present)
     if sample.own_variances is not None and not sample.options.pooling:
-        ranks = sample.covariances.ranks(
-            sample.scales(sample.columns.used) * ~sample.borrowers[:, None]
-        )
+        scales = sample.scales(sample.columns.used) * ~sample.borrowers[:, None]
+        ranks = agreed(sample.covariances.ranks(scales))
         explained = 0 if weak is None else np.count_nonzero(weak.weakness, axis=1)
         is_short = directions.rank - ranks - explained >= max(2, rank / 10)
         is_short |= directions.lacks_rows

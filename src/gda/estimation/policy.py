@@ -4,8 +4,11 @@ By default it is the textbook's where rows are plentiful and that exists. As the
 fades into the automatic one.
 """
 
+from typing import Protocol
+
 import numpy as np
 
+from gda._base.batch import agreed, alone
 from gda._base.typing import Floats
 from gda.errors import Message, Option
 from gda.estimation.automatic import Automatic
@@ -17,11 +20,17 @@ from gda.estimation.sample import Sample
 from gda.estimation.shrinkage import shrunk
 from gda.gaussians import Columns
 from gda.inputs import LabelledRows
-from gda.moments import Moments
+from gda.moments import Statistics
 from gda.options import Options
 
 
-def estimate(moments: Moments, options: Options, rows: LabelledRows | None = None) -> Estimate:
+class Summed(Protocol):
+    """`Moments`, or those of a batch of models."""
+
+    def statistics(self) -> Statistics: ...
+
+
+def estimate(moments: Summed, options: Options, rows: LabelledRows | None = None) -> Estimate:
     """`rows` are those of the moments, for a rule of shrinkage that reads them again."""
     sample, shrinkage = sample_of(moments, options), options.shrinkage
     if shrinkage == "auto":
@@ -37,9 +46,8 @@ def estimate(moments: Moments, options: Options, rows: LabelledRows | None = Non
     if not (sample.is_defective or need or (helps and shortage(sample, p))):
         textbook = _textbook(sample, Columns.of(used))
         # No eigenvalue is below the least share that a column has to itself, over p.
-        if (
-            textbook
-            and min(textbook.gaussians.covariances.factors.least_shares.tolist()) >= p * thin
+        if textbook and not np.count_nonzero(
+            agreed(sample.covariances.factors.least_shares < p * thin)
         ):
             return textbook
 
@@ -47,11 +55,14 @@ def estimate(moments: Moments, options: Options, rows: LabelledRows | None = Non
     is_singular = sample.is_defective or directions.separates
     help = max(need, is_singular, helps * shortage(sample, directions.rank))
     if help < 1:
-        textbook = _textbook(sample, without_redundant(sample, directions.kept))
+        textbook = _textbook(sample, without_redundant(sample, directions))
         if textbook and not help:
             return textbook
         help, is_singular = (help, False) if textbook else (1, True)
         del textbook, sample.covariances.factors  # as large as the covariances
+    if helps and sample.is_batch:  # one of its models alone can say why
+        return automatic(moments, sample, (directions, weak)).estimate(help)._replace(warning="")
+    alone(np.ones(sample.means.shape[:-2], bool))
     problem = why_not_textbook(sample, directions, weak, is_singular)
     if not helps:
         raise ValueError(f"{problem} Use shrinkage='auto', or a number above 0.")
@@ -68,7 +79,7 @@ def estimate(moments: Moments, options: Options, rows: LabelledRows | None = Non
     )
 
 
-def sample_of(moments: Moments, options: Options, rows: Floats | None = None) -> Sample:
+def sample_of(moments: Summed, options: Options, rows: Floats | None = None) -> Sample:
     """With `rows`, as if each class had only so many, with the same spread."""
     statistics = moments.statistics()
     priors = options.class_priors(statistics.classes, statistics.counts)
@@ -76,7 +87,7 @@ def sample_of(moments: Moments, options: Options, rows: Floats | None = None) ->
 
 
 def automatic(
-    moments: Moments, sample: Sample, known: tuple[Directions, WeakSpreads | None] | None = None
+    moments: Summed, sample: Sample, known: tuple[Directions, WeakSpreads | None] | None = None
 ) -> Automatic:
     """Ready to estimate from the sample of these moments, without repeats that its rank shows."""
     directions, weak = known or (find_directions(sample, THIN), weak_spreads(sample))
@@ -92,6 +103,6 @@ def _textbook(sample: Sample, columns: Columns) -> Estimate | None:
     covariances = sample.covariances = sample.covariances.for_factoring()
     G = len(covariances)
     covariances.factor(sample.scales(columns.used), sample.options.n_threads)
-    if np.count_nonzero(covariances.factors.singular):
+    if np.count_nonzero(agreed(covariances.factors.singular)):
         return None
     return sample.estimate(covariances, columns, np.zeros(G), np.ones(G))

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gda._base.batch import PerModel
 from gda._base.typing import Floats, Mask
 from gda.gaussians import LOW_RANK, Covariances, Gaussians
 from gda.saving import archive
@@ -27,7 +28,7 @@ class Estimate(NamedTuple):
     #: None where the parameters count as exact.
     support: Support | None = None
     #: Friedman's lambda that comes nearest to the pooling of the automatic estimate.
-    pooling: float = 0.0
+    pooling: PerModel = 0.0
     #: Why the default is not the textbook's estimate, if it is not. Never saved.
     warning: str | None = None
     #: The rows that came after the covariances were estimated, and are only in the rest.

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gda._base.batch import agreed, alone
 from gda._base.locks import cached_property
 from gda._base.typing import Floats, Indices, Mask
 from gda.errors import listing
@@ -22,7 +23,10 @@ _OVERWHELMING = 1e4
 
 
 class Sample:
-    """The covariances after any `pooling`, and the rows behind them. Uses up the scatter."""
+    """The covariances after any `pooling`, and the rows behind them. Uses up the scatter.
+
+    In a batch, the models share their counts and masks, and have their own means and variances.
+    """
 
     #: Of all the classes. If there is only one covariance, it is `covariances` itself.
     pooled: Covariances
@@ -58,20 +62,26 @@ class Sample:
         if total == 0 and options.ddof > 1 and scatter.variances.any():
             raise ValueError(f"ddof={options.ddof} leaves no degrees of freedom: lower it")
         self.covariances = self.pooled = scatter.total().scale(1 / total if total else 0)
-        self._screen(self.pooled.variances[0].copy())
-        self.noise = self.columns.noise[None]
+        self._screen(self.pooled.variances[..., 0, :].copy(order="K"))
+        self.noise = self.columns.noise[..., None, :]
         if scatter is not self.pooled:
             self._by_class(scatter)
         if np.count_nonzero(separating := self.columns.separating):
             self.pooled.clear(separating)
             self.covariances.clear(separating)
 
+    @property
+    def is_batch(self) -> bool:
+        return self.means.ndim > 2
+
+    @property
+    def present_means(self) -> Floats:
+        return self.means[..., self.present, :] if self._lacks_a_class else self.means
+
     def _screen(self, variances: Floats) -> None:
-        means = self.means[self.present] if self._lacks_a_class else self.means
-        if (
-            variances[variances.argmin()] < 1e-270
-            and (tiny := underflowing(variances, means)).any()
-        ):
+        means = self.present_means
+        if np.count_nonzero(variances < 1e-270) and (tiny := underflowing(variances, means)).any():
+            alone(tiny.any(axis=-1))
             if self.options.half_life is None or tiny.all():
                 raise ValueError(
                     f"the values of {self.name_columns(np.flatnonzero(tiny))} are outside 1e-140 "
@@ -82,9 +92,11 @@ class Sample:
 
     def _by_class(self, scatter: Covariances) -> None:
         columns, degrees, share = self.columns, self.degrees, self.options.pooling
-        self.noise = rounding_noise(np.abs(self.means)) + _THINNEST * columns.variances
+        self.noise = (
+            rounding_noise(np.abs(self.means)) + _THINNEST * columns.variances[..., None, :]
+        )
         self.own_variances = scatter.variances * reciprocal(degrees)[:, None]
-        has_spread = (self.own_variances > self.noise) @ columns.used
+        has_spread = agreed((self.own_variances > self.noise) @ columns.used)
         if not share and np.count_nonzero(has_spread) == len(degrees):  # each stands alone
             self.borrowers, self.pooling = ~has_spread, Pooling(np.zeros(len(degrees)))
             self.covariances = scatter.scale(1 / degrees)
@@ -127,7 +139,7 @@ class Sample:
         """
         variances, noise = self.covariances.variances, self.noise
         if self.pooling is not POOLED and np.count_nonzero(shares := self.pooling.shares):
-            noise = noise + shares[:, None] * (self.columns.noise - noise)
+            noise = noise + shares[:, None] * (self.columns.noise[..., None, :] - noise)
         noise = np.maximum(noise, np.minimum(len(used) * noise, FLOOR * variances))
         scales: Floats = np.sqrt(variances + noise * (1 / RANK_TOLERANCE)) * used
         return scales
@@ -137,10 +149,15 @@ class Sample:
         """The pooled covariance, with less weight on any class that would hide the others."""
         if self.own_variances is None or self.options.pooling:
             return self.pooled
-        sizes = self.own_variances @ reciprocal(self.columns.variances)
-        most = (
-            _OVERWHELMING * np.quantile(sizes[sizes > 0], 0.5, method="lower") if sizes.any() else 0
+        units = reciprocal(self.columns.variances)
+        sizes = np.einsum("...kj,...j->...k", self.own_variances, units)
+        is_uneven = sizes.max(axis=-1) > _OVERWHELMING * sizes.min(
+            axis=-1, where=sizes > 0, initial=np.inf
         )
+        if not is_uneven.any():
+            return self.pooled
+        alone(is_uneven)
+        most = _OVERWHELMING * np.quantile(sizes[sizes > 0], 0.5, method="lower")
         if sizes.max() <= most:
             return self.pooled
         weights = self.degrees * most / np.maximum(sizes, most)
@@ -159,7 +176,7 @@ class Sample:
         """`own` is the weight that each of `covariances` gives to its `Sample.covariances`."""
         means = self.means
         if self._lacks_a_class:
-            means = np.where(self.present[:, None], means, self.priors @ means)
+            means = np.where(self.present[:, None], means, (self.priors @ means)[..., None, :])
         gaussians = covariances.gaussians(means, self.priors, self.present, columns, calibration)
         if self.pooling is not POOLED and np.count_nonzero(self.pooling.shares):
             own = own * self.degrees * reciprocal(self.pooling.mix(self.degrees))

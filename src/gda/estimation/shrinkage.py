@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from gda._base.batch import agreed, alone
 from gda._base.typing import Floats
 from gda.estimation.columns import FLOOR
 from gda.estimation.result import Estimate
@@ -24,28 +25,29 @@ class Target:
         columns, self.is_given = sample.columns, not isinstance(target, str)
         self.is_default = not self.is_given and target == "diagonal"
         if isinstance(target, str):
-            mean = columns.variances.sum() / max(columns.used.sum(), 1)
-            variances = columns.variances if self.is_default else np.full(len(columns.used), mean)
-            self.shape = DiagonalCovariances(variances[None].copy())
+            variances = columns.variances[..., None, :].copy(order="K")
+            if not self.is_default:
+                variances[:] = variances.sum(axis=-1, keepdims=True) / max(columns.used.sum(), 1)
+            self.shape = DiagonalCovariances(variances)
         else:
             self.shape = type(sample.pooled).from_scatter(SharedCovariance(target[None].copy()))
         #: A constant column has a variance once it is shrunk, unless its rounding would show.
-        self.used = columns.used | with_constants & (
-            columns.noise < 1e-20 * self.shape.variances[0]
-        )
-        self.shape.clear(~self.used)
+        self.used = columns.used
+        if not self.used.all():
+            is_fine = columns.noise < 1e-20 * self.shape.variances[..., 0, :]
+            self.used = agreed(columns.used | with_constants & is_fine)
+            self.shape.clear(~self.used)
 
     def sizes(self, covariances: Covariances, always: bool = False) -> Floats:
         """What the shape is multiplied by, for each covariance."""
         if self.is_given and not always:
             return np.ones(len(covariances))
-        sizes = (
-            covariances.variances @ reciprocal(self.shape.variances[0]) / max(self.used.sum(), 1)
-        )
+        units = reciprocal(self.shape.variances)
+        sizes = np.einsum("...j,...j->...", covariances.variances, units) / max(self.used.sum(), 1)
         return np.where(sizes > 0, sizes, 1)  # with no spread at all, the shape as it is
 
     def factored(self) -> Covariances:
-        if self.shape.factor_on(self.used).factors.singular[0]:
+        if self.shape.factor_on(self.used).factors.singular.any():
             raise ValueError("shrinkage_target must be positive definite")
         return self.shape
 
@@ -53,7 +55,8 @@ class Target:
         """A covariance, some gaps and the units of the columns, in which this is the identity."""
         lens = self.factored()
         if not self.is_given:
-            return pooled, gaps, np.sqrt(lens.inverse_variances()[0])
+            return pooled, gaps, np.sqrt(lens.inverse_variances()[..., 0, :])
+        alone(np.ones(gaps.shape[:-2], bool))
         seen = lens.whiten(lens.whiten(pooled.matrix(0), 0).T, 0)
         return SharedCovariance(seen[None]), lens.whiten(gaps, 0), self.used * 1.0
 
@@ -109,7 +112,7 @@ def _distance(trace: Floats, squares: Floats, target: Target) -> Floats:
 def _ratio(error: Floats, distance: Floats) -> Floats:
     """Sampling error over distance from the target, within 0 and 1."""
     error = np.maximum(error, 0)
-    ratio: Floats = np.divide(error, distance, out=np.ones(len(error)), where=distance > error)
+    ratio: Floats = np.divide(error, distance, out=np.ones(error.shape), where=distance > error)
     return ratio
 
 
@@ -133,6 +136,7 @@ def shrunk(sample: Sample, shrinkage: float | str, rows: LabelledRows | None) ->
         return covariances.factor_on(target.used, options.n_threads).factors.singular * 1.0
 
     if np.count_nonzero(too_little := singular_after(amounts) * (amounts < FLOOR)):
+        alone(too_little.any(axis=-1))
         # Two steps towards a target are one longer step.
         singular_after(too_little * (FLOOR - amounts) / (1 - amounts * too_little))
         amounts = np.where(too_little, FLOOR, amounts)

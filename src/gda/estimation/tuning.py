@@ -63,15 +63,17 @@ def _margins(spectrum: Spectrum, ridges: Floats, fitted: float) -> _Margins:
     i, j = _pairs(rows.shape[-1])
     squares = np.square(centres[..., i, :] - centres[..., j, :])
     noise, weights = (1 / rows[..., i] + 1 / rows[..., j])[..., None], rows[..., i] + rows[..., j]
-    variances, ridges = variances[..., None], ridges[..., None, :]
-    inverse = (1 + ridges) / (variances + ridges)
-    traces = (variances * inverse).sum(axis=-2, keepdims=True)
+    ridges, spreads = ridges[..., None, :], variances[..., None, :]
+    inverse = variances[..., None] + ridges
+    np.divide(1, inverse, out=inverse)
+    traces, gaps = spreads @ inverse * (1 + ridges), squares @ inverse * (1 + ridges)
+    scatters = squares * spreads @ np.square(inverse, out=inverse)
     optimism = 1 / np.maximum(1 - fitted * traces / (1 + ridges) / degrees[..., None, None], 1e-9)
     # With hardly a degree of freedom to spare, some axis is thin by chance, and seems to separate.
     spare = np.minimum(np.maximum(degrees[..., None, None] / 8, 4) / optimism, 1)
     return _Margins(
-        gaps=(squares @ inverse - noise * traces * optimism) * spare**2,
-        variances=squares @ (variances * np.square(inverse * optimism)) + NEGLIGIBLE,
+        gaps=(gaps - noise * traces * optimism) * spare**2,
+        variances=scatters * np.square((1 + ridges) * optimism) + NEGLIGIBLE,
         distances=traces * optimism,
         weights=(weights / weights.sum(axis=-1, keepdims=True))[..., None],
         noise=noise,
@@ -102,10 +104,11 @@ def calibration(
 ) -> tuple[Floats, Floats]:
     """What log densities are multiplied by, and what is then added to each class's.
 
-    `divergences` are those of the classes' shapes from the pooled one. `neglect` is above 0 for
-    a model that leaves out the correlations, whose evidence so counts more than once.
+    `ridge` has a last axis of 1. `divergences` are those of the classes' shapes from the pooled
+    one. `neglect` is above 0 for a model that leaves out the correlations, whose evidence so counts
+    more than once.
     """
-    margins = _margins(spectrum, ridge[..., None], not neglect)
+    margins = _margins(spectrum, ridge, not neglect)
     gaps, variances, distances, weights, noise = (each[..., 0] for each in margins)
     i, j = _pairs(spectrum.rows.shape[-1])
     shapes = divergences[..., i] + divergences[..., j]

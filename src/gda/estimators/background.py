@@ -5,10 +5,11 @@ from typing import Any, Self
 
 from gda._base.checks import check_not_negative
 from gda._base.typing import Array, Data, Floats
+from gda.completion import gathered
 from gda.detectors.background import BackgroundModel, unlabelled_rows
 from gda.detectors.feature_maps import window_moments
 from gda.estimators.fitted import Estimator, Transformer
-from gda.fitting.fit import gathered, warn_of_skipped
+from gda.fitting.fit import warn_of_skipped
 from gda.inputs import Schema
 from gda.loading import Saved
 from gda.moments import Moments

@@ -168,3 +168,12 @@ class GaussianClassifier(GaussianEstimator):
         """
         self._training = Training.from_moments(self._options(), moments)
         return self
+
+
+def options_of(estimator: Data) -> Options:
+    """For a call that fits many models in the estimator's place."""
+    if not isinstance(estimator, GaussianClassifier):
+        raise TypeError(
+            f"estimator must be an instance of LDA, QDA or NaiveBayes; got {estimator!r}"
+        )
+    return estimator._options()

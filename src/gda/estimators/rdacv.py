@@ -1,24 +1,30 @@
 """Friedman's regularised discriminant analysis, tuned by cross-validation."""
 
 import numbers
-from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.model_selection import check_cv
 
 from gda._base.checks import check_choice, check_count
-from gda._base.typing import Data
+from gda._base.progress import ProgressLine
+from gda._base.typing import Array, Data
+from gda.completion import gathered
 from gda.estimators.base import GaussianEstimator
 from gda.fitting import Training, check_complete, check_has_weight, check_streamable
-from gda.fitting.fit import as_model, gathered
-from gda.fitting.folds import MOST_MERGED_FOLDS, Rows, Split
+from gda.fitting.fit import as_model
+from gda.fitting.folds import Rows
 from gda.fitting.grid_search import Search, search_grid, search_nearby
 from gda.fitting.merits import MERITS, Merit, accuracy, neg_cost
 from gda.inputs import labelled_rows
+from gda.leave_one_out.training_rows import checked_for_gaps
 from gda.loading import Saved
+from gda.many.problems import naming
+from gda.moments.folds import Folds
 from gda.options import Options
 from gda.saving import archive
 
@@ -90,7 +96,7 @@ class RDACV(GaussianEstimator):
         """Choose, and fit all the rows. `groups` is for the splitter."""
         options = Options("qda", **{name: getattr(self, name) for name in _SHARED})
         grid, given = self._grid(options), labelled_rows(X, y, sample_weight, self.nodata)
-        merit: Merit = accuracy if self.cost is None else neg_cost
+        merit: Merit = accuracy if self.cost is None else partial(neg_cost, options.cost)
         if self.scoring is not None:
             check_choice("scoring", self.scoring, tuple(MERITS))
             merit = MERITS[self.scoring]
@@ -105,7 +111,8 @@ class RDACV(GaussianEstimator):
         priors = None if self.priors is None else options.class_priors(classes, moments.counts)
         inner = replace(options, priors=priors, nodata=None, shrinkage="auto")
         weights = None if given.weights is None else given.weights[0:n].astype(np.float64)
-        rows = Rows(given.table, given.labels.positions(classes, 0, n), weights, len(classes))
+        table, positions = given.table._replace(names=None), np.arange(len(classes))
+        rows = Rows(table, given.labels.positions(classes, 0, n), weights, positions, positions)
         folds = rows.folds(self._splits(rows, groups), inner)
         if grid:
             inner_grid = [replace(each, priors=priors, nodata=None) for each in grid]
@@ -121,6 +128,30 @@ class RDACV(GaussianEstimator):
         self.best_score_ = float(self.cv_results_["mean_test_score"][search.best])
         return self
 
+    def loo_predict_proba(self, X: Data, y: Data, sample_weight: Data = None) -> Array:
+        """(n, K): each training row's probabilities under a whole new search without it.
+
+        That is n times the cost of `fit`. The priors are held fixed.
+        """
+        model = self.model_
+        given = labelled_rows(model.table(X), y, sample_weight)
+        checked_for_gaps(self.moments_, given, model.options)
+        _, *parts = zip(*given.chunks(model.classes), strict=True)
+        (rows, labels, weights), K = map(np.concatenate, parts), len(model.classes)
+        proba = np.zeros((len(rows), K), np.float32 if given.table.float32 else np.float64)
+        with ProgressLine(len(rows), "rows") as progress:
+            for row in range(len(rows)):
+                rest = np.arange(len(rows)) != row
+                present = np.unique(labels[rest])
+                priors = model.priors[present] / model.priors[present].sum()
+                cost = None if self.cost is None else model.options.cost[np.ix_(present, present)]
+                search = clone(self).set_params(priors=priors, cost=cost, nodata=None)
+                with naming(f"without row {row}"):
+                    search.fit(rows[rest], labels[rest], weights[rest])
+                proba[row, present] = search.predict_proba(rows[row, None])
+                progress.advance(1)
+        return proba
+
     def _grid(self, shared: Options) -> list[Options]:
         if self.poolings is None and self.shrinkages is None:
             return []
@@ -133,7 +164,7 @@ class RDACV(GaussianEstimator):
             check_streamable(options)
         return grid
 
-    def _splits(self, rows: Rows, groups: Data) -> Iterable[Split]:
+    def _splits(self, rows: Rows, groups: Data) -> Folds:
         cv, labels = self.cv, rows.labels
         if isinstance(cv, numbers.Number):
             check_count("cv", cv, least=2)
@@ -143,7 +174,7 @@ class RDACV(GaussianEstimator):
         splitter, positions = check_cv(cv, labels, classifier=True), np.arange(len(labels))
         arguments = positions[:, None], labels, groups
         splits = ((positions[a], positions[b]) for a, b in splitter.split(*arguments))
-        return list(splits) if splitter.get_n_splits(*arguments) <= MOST_MERGED_FOLDS else splits
+        return Folds.of(splits, len(labels))
 
     def _further_state(self) -> archive.State:
         """A splitter is code, which no file holds."""

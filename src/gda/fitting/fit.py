@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from gda.errors import SingularCovarianceWarning, listing, warn
 from gda.estimation import Estimate, estimate
-from gda.fitting.incomplete import completed
 from gda.gaussians.linear import most_directions
 from gda.inputs import LabelledRows
 from gda.model import Model
@@ -23,14 +22,6 @@ def check_streamable(options: Options) -> None:
             "shrinkage='ledoit-wolf' needs a second pass over the rows, which only fit can make; "
             "use shrinkage='auto'"
         )
-
-
-def gathered(options: Options, rows: LabelledRows) -> Moments:
-    """The moments of all the rows, with what the incomplete ones are expected to add."""
-    moments = options.new_moments().add(rows)
-    return (
-        completed(options.new_moments(), moments, [rows], options) if moments.n_skipped else moments
-    )
 
 
 def fit_model(

@@ -130,7 +130,9 @@ def _measure(
             except ValueError as error:
                 refusal = str(error)
                 continue
-            results[place, split] = np.r_[merit(model, held), _losses(model, few) if few else []]
+            results[place, split] = np.r_[
+                held.merit(merit, model), _losses(model, few) if few else []
+            ]
             del model  # so that the next reuses its memory
     table = np.full(
         (len(candidates), split + 1, max(map(len, results.values()), default=1)), np.nan

@@ -4,6 +4,7 @@ import contextlib
 
 from gda._base.locks import WorkLock
 from gda._base.typing import Data
+from gda.completion import gathered
 from gda.fitting.first_release import first_estimate
 from gda.fitting.fit import (
     Told,
@@ -11,7 +12,6 @@ from gda.fitting.fit import (
     check_complete,
     check_streamable,
     fit_model,
-    gathered,
 )
 from gda.fitting.reuse import Reuse, Running, reuse_of
 from gda.inputs import LabelledRows

@@ -114,6 +114,29 @@ class Axes:
         return further, further.project(rest)
 
 
+class Frame:
+    """Axes that span a covariance and the classes' centres, among `n_columns`."""
+
+    def __init__(self, axes: Axes, centres: Floats, n_columns: int) -> None:
+        self._axes, self.centres = [axes], axes.project(centres)
+        self.variances = np.maximum(axes.variances, 0)
+        if len(self.variances) < n_columns:
+            further, coordinates = axes.off_axes(centres, self.centres)
+            self._axes.append(further)
+            self.centres = np.c_[self.centres, coordinates]
+            self.variances = np.r_[self.variances, np.zeros(coordinates.shape[1])]
+
+    def as_columns(self, mixtures: Floats) -> Floats:
+        """Of columns of coordinates."""
+        parts = np.split(mixtures.T, [len(self._axes[0].variances)], axis=1)
+        first, *further = (axes.lift(part) for axes, part in zip(self._axes, parts, strict=False))
+        vectors: Floats = sum(further, first).T
+        return vectors
+
+    def means_of(self, by_column: Floats) -> Floats:
+        return np.concatenate([axes.means_of(by_column) for axes in self._axes])
+
+
 def _gram(strips: Sequence[Strip], n_rows: int) -> Floats:
     """The products of the scaled rows with each other."""
     values, _, scale = strips[0]

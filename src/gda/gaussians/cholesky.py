@@ -44,7 +44,11 @@ def rank_of(covariance: Floats, scale: Floats) -> int:
 
 def whiten(matrices: Floats, scales: Floats, n_threads: int | None = 1) -> tuple[Floats, ...]:
     """The first three fields of `Factors`."""
-    p = scales.shape[1]
+    stack, p = scales.shape[:-1], scales.shape[-1]
+    if len(stack) > 1:
+        found = whiten(matrices.reshape(-1, p, p), scales.reshape(-1, p), n_threads)
+        return tuple(each.reshape(stack + each.shape[1:]) for each in found)
+    scales = np.ascontiguousarray(scales)
     blas = fits_with_blas(p)
     threads = resolve_threads(n_threads) if p >= 32 and not blas else 1
     return _core.whiten(matrices, scales, blas, threads, step_size((p + 24) ** 3 / 12, threads))
@@ -59,6 +63,6 @@ def factorise(matrices: Floats, scales: Floats, n_threads: int | None = 1) -> Fa
     whiteners, log_determinants, least_shares = whiten(matrices, scales, n_threads)
     singular = least_shares <= RANK_TOLERANCE
     if np.count_nonzero(singular):
-        for k in np.flatnonzero(singular & (least_shares > 0)):
+        for k in map(tuple, np.argwhere(singular & (least_shares > 0))):
             singular[k] = rank_of(matrices[k], scales[k]) < np.count_nonzero(scales[k])
     return Factors(whiteners, log_determinants, least_shares, singular)

@@ -80,7 +80,7 @@ class ByClass(Correlated):
 
     @classmethod
     def products_of(cls, rows: Floats) -> Floats:
-        return rows[:, :, None] * rows[:, None]
+        return rows[..., None] * rows[..., None, :]
 
     def marginals(self, gaussians: Gaussians) -> Marginals:
         return ClassMarginals(gaussians, self)
@@ -93,7 +93,7 @@ class Pooled(Shared, Correlated):
 
     @classmethod
     def products_of(cls, rows: Floats) -> Floats:
-        return (rows.T @ rows)[None]
+        return (rows.swapaxes(-1, -2) @ rows)[..., None, :, :]
 
     def marginals(self, gaussians: Gaussians) -> Marginals:
         return SharedMarginals(gaussians, self)

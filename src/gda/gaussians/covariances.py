@@ -8,7 +8,7 @@ import numpy as np
 
 from gda import _core
 from gda._base.typing import Floats, Indices, Mask
-from gda.gaussians.axes import Axes
+from gda.gaussians.axes import Axes, Frame
 from gda.gaussians.cholesky import Factors
 from gda.gaussians.gaussians import Gaussians
 from gda.saving import archive
@@ -36,7 +36,8 @@ class Downdate(NamedTuple):
 class Covariances(ABC):
     """G covariances, or scatter matrices, of p features: one for each class unless `Shared`.
 
-    Estimation changes them in place. Once `factor` has run they are final, and can whiten.
+    Estimation changes them in place. Once `factor` has run they are final, and can whiten. What
+    estimation uses also serves a batch of models, along leading axes; see `many`.
     """
 
     #: How options and saved models call this structure, and the estimator that has it.
@@ -56,6 +57,9 @@ class Covariances(ABC):
     #: What to try when memory is short.
     if_too_large: ClassVar[str]
 
+    #: The axes of one covariance in `values`.
+    n_axes: ClassVar[int]
+
     values: Floats
     factors: Factors
     _has_saved_factors = False
@@ -66,7 +70,7 @@ class Covariances(ABC):
         self.plans: dict[tuple[bool, float, bytes], _core.Plan] = {}
 
     def __len__(self) -> int:
-        return len(self.values)
+        return int(self.values.shape[-1 - self.n_axes])
 
     @property
     def nbytes(self) -> int:
@@ -161,6 +165,11 @@ class Covariances(ABC):
     def axes(self, g: int, units: Floats) -> Axes | None:
         """Of covariance g, with its columns times `units`. None if they are its axes themselves."""
 
+    def frame(self, centres: Floats, units: Floats) -> Frame | None:
+        """The first's `axes`, with any more that some centres in those units need."""
+        axes = self.axes(0, units)
+        return None if axes is None else Frame(axes, centres, int(np.count_nonzero(units)))
+
     def check_semidefinite(self, name: str) -> None:
         """Refuse values that no rows could have given."""
         if (self.variances < 0).any():
@@ -176,12 +185,19 @@ class Covariances(ABC):
     def total(self, weights: Floats | None = None) -> Self:
         """A stack of one: their sum. Without weights, a stack of one is its own."""
         if weights is not None:
-            return type(self)(np.tensordot(weights, self.values, 1)[None])
-        return self if len(self.values) == 1 else type(self)(np.add.reduce(self.values)[None])
+            one = self.values.shape[-self.n_axes :]
+            sums = weights[..., None, :] @ self.values.reshape(
+                *self.values.shape[: -self.n_axes], -1
+            )
+            return type(self)(sums.reshape(sums.shape[:-1] + one))
+        if len(self) == 1:
+            return self
+        return type(self)(np.add.reduce(self.values, -1 - self.n_axes, keepdims=True))
 
     def scale(self, factors: Floats | float) -> Self:
         """Multiply each by its number."""
-        np.multiply(self.values.T, factors, out=self.values.T)
+        is_array = isinstance(factors, np.ndarray)
+        self.values *= factors[(..., *[None] * self.n_axes)] if is_array else factors  # type: ignore[index]
         return self
 
     @abstractmethod
@@ -194,7 +210,11 @@ class Covariances(ABC):
 
     def add_variances(self, variances: Floats, weights: Floats) -> None:
         """Add to each diagonal its multiple of these: one row for each, or one for all."""
-        self.variances[:] += weights[:, None] * variances
+        self.variances[:] += weights[..., None] * variances
+
+    def add_matrix(self, matrix: Floats, weights: Floats) -> None:
+        """Add to each its multiple of this. Only for full matrices."""
+        raise NotImplementedError
 
     @abstractmethod
     def traces(self, lens: "Covariances") -> tuple[Floats, Floats]:
@@ -222,8 +242,8 @@ class Covariances(ABC):
 
     def clear(self, columns: Mask) -> None:
         """Leave these columns no spread."""
-        self.values[:, columns] = 0
-        self.values[..., columns] = 0
+        for axis in range(self.n_axes):
+            self.values.swapaxes(-1, -1 - axis)[..., columns] = 0
 
     @abstractmethod
     def factor(self, scales: Floats, n_threads: int | None = 1) -> Self:
@@ -232,8 +252,9 @@ class Covariances(ABC):
     def factor_on(self, used: Mask, n_threads: int | None = 1) -> Self:
         """`factor`, in units of their own deviations. A used column of no spread is singular."""
         variances = self.variances
-        self.factor(np.sqrt(np.abs(variances), order="C") * used, n_threads)
-        if np.count_nonzero(flat := (variances <= 0) @ used):
+        self.factor(np.sqrt(np.abs(variances)) * used, n_threads)
+        if np.count_nonzero(cells := (variances <= 0) & used):
+            flat = cells.any(axis=-1)
             self.factors.singular[flat], self.factors.least_shares[flat] = True, 0
         return self
 
@@ -246,6 +267,11 @@ class Covariances(ABC):
     @abstractmethod
     def whiten_each(self, gaps: Floats) -> Floats:
         """(K, p): row k, whitened by the covariance of class k."""
+
+    def closeness(self, rows: Floats, means: Floats) -> Floats:
+        """(rows, K): minus half the squared distances, up to a constant for each row."""
+        whitened = (self.whiten(rows - means[..., k, None, :], k) for k in range(len(self)))
+        return np.stack([np.einsum("...j,...j->...", each, each) * -0.5 for each in whitened], -1)
 
     def whitener(self, g: int) -> Any:
         """(p, p), dense or sparse: what `whiten` multiplies a column vector by."""

@@ -22,7 +22,7 @@ from gda.saving import archive, triangles
 class Dense(Correlated):
     """`values` is (G, p, p), and so are the whiteners."""
 
-    kernel = "quadratic"
+    kernel, n_axes = "quadratic", 2
 
     def as_shared(self) -> "SharedCovariance":
         return SharedCovariance(self.values)
@@ -65,26 +65,36 @@ class Dense(Correlated):
         self.values *= factors[..., None, :]
 
     def add_to(self, others: Covariances, weights: Floats) -> None:
-        for g in weights.nonzero()[0]:
-            others.values[g] += self.values[0] * weights[g]
+        if weights.any():
+            others.add_matrix(self.values[..., 0, :, :], weights)
+
+    def add_matrix(self, matrix: Floats, weights: Floats) -> None:
+        for g in range(len(self)):
+            if (own := weights[..., g % weights.shape[-1], None, None]).any():
+                self.values[..., g, :, :] += matrix * own
 
     def traces(self, lens: Covariances) -> tuple[Floats, Floats]:
-        traces = np.empty((2, max(len(self), len(lens))))
-        for g in range(traces.shape[1]):
-            own, theirs = self.values[g % len(self)], g % len(lens)
-            seen = lens.whiten(lens.whiten(own, theirs).T, theirs)
-            traces[:, g] = seen.trace(), np.einsum("ij,ij->", seen, seen)
+        traces = np.empty((*self.values.shape[:-3], max(len(self), len(lens)), 2))
+        for g in range(traces.shape[-2]):
+            own, theirs = self.values[..., g % len(self), :, :], g % len(lens)
+            seen = lens.whiten(lens.whiten(own, theirs).swapaxes(-1, -2), theirs)
+            traces[..., g, 0] = trace = np.einsum("...ii->...", seen)
+            traces[..., g, 1] = squares = np.einsum("...ij,...ij->...", seen, seen)
             # Where it is nearly a projection, typicality rests on how far it is from one. The
             # rounding in its null space must not hide that.
-            rank = traces[0, g] ** 2 / (traces[1, g] or 1)
-            if abs(rank - round(rank)) < 1e-3 and 0.5 < rank < len(seen) - 0.5:
-                sizes = np.linalg.eigvalsh(seen)
+            rank = trace**2 / (squares + (squares == 0))
+            is_near = (
+                (abs(rank - np.rint(rank)) < 1e-3) & (rank > 0.5) & (rank < own.shape[-1] - 0.5)
+            )
+            for model in map(tuple, np.argwhere(is_near)) if is_near.any() else ():
+                sizes = np.linalg.eigvalsh(seen[model])
                 sizes = sizes[sizes > 1e-8 * sizes[-1]]
-                traces[:, g] = sizes.sum(), sizes @ sizes
-        return traces[0], traces[1]
+                traces[model][g] = sizes.sum(), sizes @ sizes
+        return traces[..., 0], traces[..., 1]
 
     def ranks(self, scales: Floats) -> Indices:
-        return np.array(list(map(rank_of, self.values, scales)))
+        ranks = [rank_of(self.values[g], scales[g]) for g in np.ndindex(scales.shape[:-1])]
+        return np.reshape(ranks, scales.shape[:-1])
 
     def factor(self, scales: Floats, n_threads: int | None = 1) -> Self:
         self.factors = factorise(self.values, scales, n_threads)
@@ -94,7 +104,7 @@ class Dense(Correlated):
         return self.factors.whiteners[g]
 
     def whiten(self, gaps: Values, g: int) -> Values:
-        whitened: Values = gaps @ self.factors.whiteners[g].T
+        whitened: Values = gaps @ self.factors.whiteners[..., g, :, :].swapaxes(-1, -2)
         return whitened
 
     def _colouring(self, g: int) -> tuple[Floats, int]:

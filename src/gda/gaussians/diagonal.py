@@ -21,7 +21,7 @@ class DiagonalCovariances(Covariances):
     kind, estimator, scatter, kernel = "nb", "NaiveBayes", "diagonal", "diagonal"
     made_from = ("diagonal", "class")
     options = ("shrinkage", "shrinkage_target", "pooling")
-    fits_columns_apart = True
+    fits_columns_apart, n_axes = True, 1
     if_too_large = "Use fewer features or classes."
 
     @classmethod
@@ -34,7 +34,7 @@ class DiagonalCovariances(Covariances):
 
     @classmethod
     def from_scatter(cls, scatter: Covariances) -> Self:
-        return cls(np.ascontiguousarray(scatter.variances))
+        return scatter if isinstance(scatter, cls) else cls(np.array(scatter.variances))
 
     @property
     def variances(self) -> Floats:
@@ -88,7 +88,8 @@ class DiagonalCovariances(Covariances):
         return diags(self.factors.whiteners[g])
 
     def whiten(self, gaps: Values, g: int) -> Values:
-        whitened: Values = gaps * self.factors.whiteners[g]
+        units = self.factors.whiteners
+        whitened: Values = gaps * (units[g] if units.ndim == 2 else units[..., g, None, :])
         return whitened
 
     def whiten_each(self, gaps: Floats) -> Floats:

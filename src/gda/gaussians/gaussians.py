@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from gda._base.batch import PerModel
 from gda._base.locks import cached_property
 from gda._base.machine import check_memory
 from gda._base.typing import Floats, Indices, Mask
@@ -56,7 +57,7 @@ class Columns(NamedTuple):
 class Calibration(NamedTuple):
     """Classes are compared by ``log prior + bias + log density / temperature``."""
 
-    temperature: float
+    temperature: PerModel
     biases: Floats  # (K,)
 
     def for_share(self, share: float) -> "Calibration":
@@ -155,6 +156,14 @@ class Gaussians:
             origin, self.deviations, self._squared_norm, self._offsets(scores), **terms
         )
         return formula.tempered(self.temperature) if compares_classes(scores) else formula
+
+    def decisions(self, rows: Floats, origin: Floats) -> Floats:
+        """Scores of a few rows, less `origin`, for a batch of models too. No kernel is set up."""
+        scores = self.covariances.closeness(rows, self.means - origin[..., None, :])
+        if self.calibration:
+            scores /= np.asarray(self.calibration.temperature)[..., None]
+        scores += self._offsets("decision")[..., None, :]
+        return scores
 
     def _offsets(self, scores: Scores) -> Floats:
         if scores == "distance":

@@ -85,6 +85,13 @@ class Table(NamedTuple):
             if len(some := places[places.searchsorted(start) : places.searchsorted(stop)]):
                 yield some, take_rows(block, some - start)
 
+    def take(self, places: Indices) -> Floats:
+        """A copy of the rows at these places, in any order."""
+        order, rows, at = places.argsort(kind="stable"), np.empty((len(places), self.n_columns)), 0
+        for some, values in self.picked(places[order], 4 * rows_per_copy(self.n_columns)):
+            rows[order[at : at + len(some)]], at = values, at + len(some)
+        return rows
+
     def without(self, nodata: float | None) -> "Table":
         """The same rows, with NaN for a value that stands for no data."""
         if nodata is None:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from contextlib import closing
 from typing import Any, TypeVar
 
+from gda.completion import completed
 from gda.deployment.models import finish, streaming_options
 from gda.errors import warn
-from gda.fitting.incomplete import completed
 from gda.inputs import labelled_rows
 from gda.io.columns import Columns
 from gda.io.csv import CsvOptions

@@ -9,7 +9,7 @@ from gda.estimation import Estimate
 from gda.inputs import LabelledRows
 from gda.leave_one_out.downdates import LeaveOneOut, NoClosedFormError
 from gda.leave_one_out.refits import refitted_proba
-from gda.leave_one_out.refusals import check_options, check_training_rows, refuse
+from gda.leave_one_out.training_rows import checked_for_gaps
 from gda.moments import Moments
 from gda.options import Options
 from gda.scoring.scorable import Scorable
@@ -23,16 +23,22 @@ def loo_predict_proba(
     rows: LabelledRows,
 ) -> Array:
     """The first four arguments are a `Model` and its parts."""
+    from scipy.special import softmax
+
     if moments is None:
         raise ValueError(
             "a model of given parameters, or one saved with moments=False, has no rows to leave "
             "out: use predict_proba"
         )
-    if estimate.age:
-        refuse("with refresh, the covariance is older than some of the rows")
-    check_options(options, estimate.gaussians.calibration is not None)
-    check_training_rows(moments, rows)
-    with contextlib.suppress(NoClosedFormError):
-        return LeaveOneOut(model, estimate, options, moments).predict_proba(rows)
-    proba = refitted_proba(moments, options, estimate.gaussians.priors, rows)
-    return proba.astype(np.float32 if rows.table.float32 else np.float64, copy=False)
+    if estimate.gaussians.calibration and options.shrinkage not in (None, "auto"):
+        raise ValueError(
+            "this model was chosen on held-out rows, and only its RDACV can choose again without "
+            "each row: call loo_predict_proba on that, or on RDACV.load of its file"
+        )
+    is_filled, proba = checked_for_gaps(moments, rows, options), None
+    if options.rests_on_sums and not (is_filled or estimate.age):
+        with contextlib.suppress(NoClosedFormError):
+            proba = softmax(LeaveOneOut(model, estimate, options, moments).scores(rows), axis=1)
+    if proba is None:
+        proba = refitted_proba(moments, options, estimate.gaussians.priors, rows, is_filled)
+    return np.asarray(proba, np.float32 if rows.table.float32 else np.float64)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gda._base.grouping import split_by
-from gda._base.typing import Array, Floats, Indices
+from gda._base.typing import Floats, Indices
 from gda.estimation import Estimate
 from gda.estimation.evidence import spare_rows
 from gda.estimation.policy import sample_of
@@ -24,7 +24,7 @@ from gda.inputs import LabelledRows, as_table
 from gda.moments import Moments
 from gda.moments.statistics import degrees_of_freedom
 from gda.options import Options
-from gda.scoring.outputs import LIKELIHOOD, PROBA, Output
+from gda.scoring.outputs import LIKELIHOOD, LOG_PROBA, Output
 from gda.scoring.scorable import Scorable
 from gda.scoring.scorer import finite_rows
 
@@ -52,7 +52,7 @@ def _require(condition: Any) -> None:
 
 
 class LeaveOneOut:
-    """For a model whose options `check_options` has passed."""
+    """For a model that is the estimate of exactly these moments, from their sums alone."""
 
     def __init__(
         self, model: Scorable, estimate: Estimate, options: Options, moments: Moments
@@ -92,20 +92,17 @@ class LeaveOneOut:
             _require(self._bases[g] is not None)
         return self._bases[g]
 
-    def predict_proba(self, given: LabelledRows) -> Array:
-        from scipy.special import softmax
-
-        table, K = given.table, len(self.owners)
-        result = np.empty((table.n_rows, K), np.float32 if table.float32 else np.float64)
+    def scores(self, given: LabelledRows) -> Floats:
+        """(n, K): log-probabilities, up to a constant for each row."""
+        result = np.empty((given.table.n_rows, K := len(self.owners)))
         for start, rows, classes, weights in given.chunks(self.model.classes, K):
             classes[(weights == 0) | ~finite_rows(rows)] = -1  # the fit never saw these
             for group in split_by(classes):
                 own, values = classes[group[0]], rows.take(group, axis=0)
                 if own < 0:
-                    result[start + group] = self._score(PROBA, values)
+                    result[start + group] = self._score(LOG_PROBA, values)
                 else:
-                    scores = self._scores(own, values, weights[group, None])
-                    result[start + group] = softmax(scores, axis=1)
+                    result[start + group] = self._scores(own, values, weights[group, None])
         return result
 
     def _score(self, output: Output, rows: Floats) -> Floats:

@@ -211,13 +211,8 @@ class Model(GaussianMethods, Scorable, archive.Saveable):
     def loo_predict_proba(self, X: Data, y: Data, sample_weight: Data = None) -> Array:
         """(n, K): each training row's probabilities under a fit without it, with these priors.
 
-        `X`, `y` and `sample_weight` are what was fitted, in any order. Textbook fits have a closed
-        form; the others are estimated again for each row, from moments.
-
-        Raises
-        ------
-        ValueError
-            If they are not, or for `half_life`, "ledoit-wolf" or a fit that filled in gaps.
+        `X`, `y` and `sample_weight` must be what was fitted; in any order, unless with `half_life`.
+        Textbook fits have a closed form; the others are estimated again for each row.
         """
         rows = labelled_rows(self.table(X), y, sample_weight)
         return loo_predict_proba(self, self.estimate, self.options, self._moments, rows)

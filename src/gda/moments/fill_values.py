@@ -60,17 +60,32 @@ def check_added(
             _check_merge(total, slots, added, fades)
 
 
-def _check_rows(added: ClassSums, rows: LabelledRows, most: Floats) -> None:
-    """Look through the columns that may hold a value far above those of a few sampled rows."""
-    table = rows.table
-    _, stop, block = next(table.blocks(table.n_rows))
-    sample = np.abs(take_rows(block, slice(0, stop, -(-stop // _SAMPLED_ROWS))))
+def sampled_rows(n_rows: int) -> slice:
+    return slice(0, n_rows, -(-n_rows // _SAMPLED_ROWS))
+
+
+def _doubts(sample: Floats, most: Floats) -> Floats:
+    """By column: above 1 if a size of `most` lies far above those of a few sampled rows."""
+    sample = np.abs(sample)
     sample.sort(axis=0)
     low, following = sample.take([len(sample) // 5, len(sample) // 5 + 1], axis=0, mode="clip")
     # Zeros, gaps and repeats say nothing of the usual size; it is then taken as 1.
     usual = np.where((low > 0) & (low < following), np.maximum(low, _LEAST_CODE / _RATIO), 1)
-    doubts = most / usual
-    if count := int(np.count_nonzero(doubts > 0.4 * _RATIO)):
+    doubts: Floats = most / usual / (0.4 * _RATIO)
+    return doubts
+
+
+def may_be_refused(sample: Floats, most: Floats) -> Mask:
+    """By column, from the `sampled_rows` and a bound on the sizes: whether to look closer."""
+    if (is_small := most <= _LEAST_CODE / 2).all():
+        return ~is_small
+    return ~(is_small | (_doubts(sample, most) <= 1) & (most <= LARGEST_SCALE))
+
+
+def _check_rows(added: ClassSums, rows: LabelledRows, most: Floats) -> None:
+    _, stop, block = next(rows.table.blocks(rows.table.n_rows))
+    doubts = _doubts(take_rows(block, sampled_rows(stop)), most)
+    if count := int(np.count_nonzero(doubts > 1)):
         for column in np.argsort(-doubts)[: min(count, _MOST_COLUMNS)]:
             _check_column(added, rows, int(column))
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from gda._base.checks import check_count
 from gda._base.machine import resolve_threads
+from gda._base.random import generator_of
 from gda._base.typing import Array, Data, Floats
 from gda.errors import listing
 from gda.gaussians import Gaussians
@@ -121,9 +122,7 @@ class GaussianMethods(ClassifierMethods):
         """
         classes, gaussians = self._model().classes, self._gaussians()
         check_count("n", n, least=0)
-        if isinstance(random_state, np.random.RandomState):
-            random_state = random_state.randint(2**31, size=4)
-        generator = np.random.default_rng(random_state)
+        generator = generator_of(random_state)
         if y is None:
             drawn = generator.choice(len(classes), n, p=gaussians.priors)
         else:

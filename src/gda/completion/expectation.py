@@ -12,12 +12,12 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from gda._base.typing import Floats, Mask
+from gda.completion.imputation import imputed
 from gda.errors import listing, warn
 from gda.estimation import estimate
 from gda.estimation.evidence import rows_for_a_shape, weak_spreads
 from gda.estimation.policy import sample_of
 from gda.estimation.sample import trust_in
-from gda.fitting.imputation import imputed
 from gda.gaussians import DiagonalCovariances, Gaussians, SharedCovariance
 from gda.gaussians.cholesky import reciprocal
 from gda.gaussians.conditionals import Conditionals

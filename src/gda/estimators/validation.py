@@ -1,0 +1,149 @@
+"""`cross_validate`: from scikit-learn's estimators and splitters to a design."""
+
+import numbers
+from collections.abc import Iterator
+
+import numpy as np
+from sklearn.model_selection import StratifiedGroupKFold, check_cv
+
+from gda._base.checks import check_choice, check_count
+from gda._base.progress import ProgressLine
+from gda._base.typing import Array, Data, Indices
+from gda.errors import listing
+from gda.estimators.base import options_of
+from gda.fitting.merits import MERITS
+from gda.many.problems import encoded, naming
+from gda.moments.folds import Folds, stratified
+from gda.validation.design import Design, Problems
+from gda.validation.permutations import Permutations
+from gda.validation.result import CrossValidation
+from gda.validation.run import Run
+from gda.validation.tally import Tally
+
+
+def cross_validate(
+    estimator: Data,
+    X: Data,
+    y: Data,
+    cv: Data = 5,
+    groups: Data = None,
+    scoring: str = "accuracy",
+    generalize: bool = False,
+    neighbours: Data = None,
+    permutations: Data = 0,
+    random_state: Data = None,
+) -> CrossValidation:
+    """Cross-validate one problem, or one for each slice, neighbourhood and permutation.
+
+    Every number is what a loop over the estimator would give.
+
+    Parameters
+    ----------
+    estimator : LDA, QDA or NaiveBayes
+        With any options. It is left as it is.
+    X : array or frame of shape (n, p), or array of shape (n, p, T)
+        T slices, such as time points, that share the labels.
+    y : labels of shape (n,)
+    cv : int, "loo", splitter or iterable of splits, default=5
+        So many stratified folds, without shuffling; leave-one-out; or as in scikit-learn.
+    groups : array of shape (n,), optional
+        Rows of one group stay in one fold: "loo" then leaves out a group at a time.
+    scoring : {"accuracy", "balanced_accuracy", "roc_auc", "neg_log_loss"}
+    generalize : bool, default=False
+        Test each slice's model on every slice.
+    neighbours : list of arrays of columns, or sparse matrix of shape (N, p), optional
+        A searchlight: a model for each of these sets of columns.
+    permutations : int, or labels of shape (P, n), default=0
+        Repeat it all with shuffled labels, on the same folds, to find p-values.
+    random_state : int, Generator or RandomState, optional
+        For the permutations.
+
+    Returns
+    -------
+    CrossValidation
+
+    Examples
+    --------
+    >>> from gda import LDA
+    >>> X, y = [[0.0], [1.0], [2.0], [7.0], [8.0], [9.0]], [0, 0, 0, 1, 1, 1]
+    >>> cross_validate(LDA(), X, y, cv=3).scores.tolist()
+    [1.0, 1.0, 1.0]
+    """
+    options = options_of(estimator)
+    check_choice("scoring", scoring, tuple(MERITS))
+    problems = Problems(X, neighbours, options.nodata)
+    if generalize and (problems.has_neighbours or not problems.has_slices):
+        raise ValueError("generalize needs X of shape (n, p, T), and no neighbours")
+    if not (n := problems.n_rows):
+        raise ValueError("there is nothing to fit: X has no rows")
+    classes, labels = encoded(y, n)
+    if groups is not None:
+        if len(groups) != n:
+            raise ValueError(f"X has {n} rows, but groups has {len(groups)}")
+        with naming("groups, read as labels"):
+            groups = encoded(groups, n)[1]
+    folds = _folds(cv, problems, classes, labels, groups, options.half_life is not None)
+    shuffled = Permutations(permutations, random_state, classes, labels, folds, groups)
+    design = Design(options, problems, classes, labels, folds, shuffled, bool(generalize))
+    tally = Tally(design, scoring)
+    with ProgressLine(design.n_models, "models") as progress:
+        Run(design, tally, progress).everything()
+    tally.warn(_lacking(design))
+    return tally.result(repr(estimator))
+
+
+def _folds(
+    cv: Data,
+    problems: Problems,
+    classes: Array,
+    labels: Indices,
+    groups: Indices | None,
+    ordered: bool,
+) -> Folds:
+    n = len(labels)
+    if isinstance(cv, str):
+        check_choice("cv, as a string,", cv, ("loo",))
+        return Folds.each_row(n) if groups is None else Folds.numbered(groups, groups.max() + 1)
+    if isinstance(cv, numbers.Number):
+        check_count("cv", cv, least=2)
+        most = np.bincount(labels).max() if groups is None else groups.max() + 1
+        if cv > most:
+            what = "rows of the largest class" if groups is None else "groups"
+            raise ValueError(f"cv={cv} is more than the {most} {what}")
+        if groups is None:
+            return Folds.numbered(stratified(labels, int(cv)), int(cv))  # type: ignore[call-overload]
+        cv = StratifiedGroupKFold(cv)
+    positions = np.arange(n)
+
+    def splits() -> Iterator[tuple[Indices, Indices]]:
+        splitter = check_cv(cv, labels, classifier=True)
+        for fold, split in enumerate(splitter.split(positions[:, None], labels, groups)):
+            try:
+                train, test = (
+                    positions[np.asarray(rows)] if len(rows) else positions[:0] for rows in split
+                )
+            except IndexError as error:
+                raise ValueError(f"fold {fold} has rows that X lacks: {error}") from None
+            if not (len(train) and len(test)):
+                raise ValueError(f"fold {fold} has no {'test' if len(train) else 'training'} rows")
+            yield train, test
+
+    folds = Folds.of(splits(), n, ordered)
+    if not len(folds.tests):
+        raise ValueError("cv gave no splits")
+    return folds
+
+
+def _lacking(design: Design) -> list[str]:
+    """A remark, if some fold has no training row of a class."""
+    folds, labels, K = design.folds, design.labels, len(design.classes)
+    totals, lacked = np.bincount(labels), np.zeros(K, bool)
+    for fold, test in enumerate(folds.tests):
+        if fold in folds.trains:
+            lacked |= np.bincount(labels[folds.trains[fold]], minlength=K) == 0
+        elif len(test) >= totals.min():
+            lacked |= np.bincount(labels[test], minlength=K) == totals
+    names = listing(design.classes[lacked].tolist())
+    return [f"Some folds have no training row of class {names}, and never predict it."] * bool(
+        lacked.any()
+    )

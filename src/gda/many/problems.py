@@ -1,0 +1,87 @@
+"""An X that holds several problems along a third axis, and errors that say which is meant."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from gda._base.typing import Array, Data, Floats, Indices
+from gda.errors import BadValueError, Message, message_of
+from gda.inputs import Table, as_labels, as_table
+from gda.inputs.classes import unify
+
+
+def has_slices(X: Data) -> bool:
+    if isinstance(X, list | tuple):
+        return bool(len(X)) and np.ndim(X[0]) == 2
+    return len(getattr(X, "shape", ())) == 3
+
+
+def as_slices(X: Data) -> Array:
+    """(n, p, T) numbers, in place if they are an array of such."""
+    array = np.asanyarray(X)
+    if not array.shape[2]:
+        raise ValueError(f"X has shape {array.shape}, and so no slice along its last axis")
+    first = as_table(array[:, :, 0])  # which checks the type
+    if np.ma.is_masked(array):
+        return np.ma.filled(array.astype(np.float64), np.nan)
+    is_readable = array.dtype.kind in "biuf" and array.itemsize <= 8 and first.n_rows
+    return np.asarray(array, None if is_readable else np.float64)
+
+
+def with_gaps(values: Array, nodata: float | None) -> Array:
+    """With NaN for that value. A copy, if there is one."""
+    if nodata is None:
+        return values
+    table = as_table(values.reshape(len(values), -1)).without(nodata)
+    return table.take(np.arange(len(values))).reshape(values.shape)
+
+
+def selected(table: Table, columns: Indices | None) -> Table:
+    """Some of the columns, read in place."""
+    if columns is None:
+        return table
+    picks = columns.tolist()
+
+    def read(start: int, stop: int) -> list[Array]:
+        block = table.read(start, stop)
+        return [block[j] if isinstance(block, list) else block[:, j] for j in picks]
+
+    names = table.names and tuple(table.names[j] for j in picks)
+    return table._replace(n_columns=len(picks), names=names, read=read)
+
+
+def encoded(y: Data, n_rows: int) -> tuple[Array, Indices]:
+    """The classes, sorted, and each row's position among them."""
+    codes, values = as_labels(y, n_rows).encode(0, n_rows, 1)
+    classes = unify(values[:0], values)[1]
+    order = classes.argsort()
+    return classes[order], order.argsort()[codes.to_numpy()]
+
+
+def centred(values: Array, centre: Floats) -> Floats:
+    with np.errstate(all="ignore"):  # what is not finite is found in the sums
+        gaps: Floats = np.subtract(values, centre, dtype=np.float64, order="C")
+    return gaps
+
+
+@contextmanager
+def naming(
+    model: str, rows: Indices | None = None, columns: Indices | None = None
+) -> Iterator[None]:
+    """Let errors name the model, and the place in X of those `rows` and `columns` of it."""
+    try:
+        yield
+    except BadValueError as error:
+        error.model = model or error.model
+        if rows is not None:
+            error.row = int(rows[error.row])
+        if columns is not None and isinstance(error.column, int):
+            error.column = int(columns[error.column])
+        raise
+    except ValueError as error:
+        if not model:
+            raise
+        among = "" if columns is None else " (numbered among its own columns)"
+        about = among * ("column" in str(error))
+        raise ValueError(Message(f"{model}{about}: ", message_of(error))) from None
