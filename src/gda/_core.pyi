@@ -32,6 +32,15 @@ def fit_many(
     units: _Floats | None = None,
     common: _Floats | None = None,
 ) -> None: ...
+def centre_many(
+    values: _Floats,
+    picks: NDArray[np.intp],
+    centres: _Floats,
+    codes: NDArray[np.intp],
+    units: _Floats,
+    results: _Floats,
+    n_threads: int,
+) -> _Floats: ...
 def sum_by_label(
     rows: NDArray[Any], codes: NDArray[np.int32], n_classes: int, shift: _Floats, n_threads: int
 ) -> tuple[_Floats, _Floats]: ...

@@ -1,4 +1,4 @@
-"""loo_predict_proba equals refitting without each row, or refuses."""
+"""loo_predict_proba equals refitting without each row."""
 
 import numpy as np
 import pandas as pd
@@ -103,8 +103,6 @@ def test_incomplete_rows():
     X, y = make_data(45, 3, 3)
     X[::7, 1] = np.nan
     assert_equals_refits(gda.NaiveBayes(missing="marginalize"), X, y)
-    with pytest.raises(ValueError, match="other rows' missing values"):
-        gda.LDA(missing="marginalize").fit(X, y).loo_predict_proba(X, y)
 
 
 def test_any_order_chunking_container_and_precision(estimator):
@@ -143,18 +141,40 @@ def test_wherever_a_row_less_changes_the_estimate(estimator, n):
     assert_equals_refits(estimator(), *make_data(n, 4, 2))
 
 
+def without_each_row(clf, X, y):
+    other = clone(clf).set_params(priors=clf.priors_)
+    fits = (other.fit(np.delete(X, i, 0), np.delete(y, i)) for i in range(len(X)))
+    return [fit.predict_proba(row[None])[0] for fit, row in zip(fits, X, strict=True)]
+
+
 @pytest.mark.parametrize(
-    ("clf", "cause"),
+    "clf",
     [
-        (gda.LDA(half_life=50), "half_life"),
-        (gda.LDA(shrinkage="ledoit-wolf"), "ledoit-wolf"),
-        (gda.RDACV(), "held-out rows"),
+        gda.LDA(half_life=20),
+        gda.QDA(shrinkage="ledoit-wolf"),
+        gda.LDA(missing="marginalize"),
+        gda.RDACV(cv=2),
     ],
+    ids=repr,
 )
-def test_fits_that_moments_cannot_repeat(clf, cause):
-    X, y = make_data(60, 3, 3)
-    with pytest.raises(ValueError, match=f"{cause}.*cross_val_predict"):
-        clf.fit(X, y).loo_predict_proba(X, y)
+def test_fits_that_moments_cannot_repeat(clf):
+    X, y = make_data(36, 3, 2)
+    X[3::9, 1] = np.nan if clf.missing == "marginalize" else 0
+    assert_allclose(clf.fit(X, y).loo_predict_proba(X, y), without_each_row(clf, X, y), atol=1e-9)
+    with pytest.raises(ValueError, match="training rows"):
+        clf.loo_predict_proba(X + 0.5, y)
+
+
+def test_a_stream_between_refreshes_leaves_rows_out_of_the_exact_fit():
+    X, y = make_data(100, 4, 2)
+    clf = gda.LDA(refresh=50).fit(X[:90], y[:90]).partial_fit(X[90:], y[90:])
+    assert_allclose(clf.loo_predict_proba(X, y), gda.LDA().fit(X, y).loo_predict_proba(X, y))
+
+
+def test_a_search_cannot_be_repeated_from_its_model_alone():
+    X, y = make_data(36, 3, 2)
+    with pytest.raises(ValueError, match=r"RDACV\.load"):
+        gda.RDACV().fit(X, y).model_.loo_predict_proba(X, y)
 
 
 @pytest.mark.parametrize("offset", [0, 1e10])

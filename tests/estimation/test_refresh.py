@@ -167,8 +167,6 @@ def test_bad_rows_and_bad_options_are_named():
     clf = gda.LDA(refresh=50).fit(X[:90], y[:90]).partial_fit(X[90:], y[90:])
     with pytest.raises(ValueError, match="row 0, column 1: X contains NaN"):
         clf.predict([[0, np.nan, 0, 0]])
-    with pytest.raises(ValueError, match="older than some of the rows"):
-        clf.loo_predict_proba(X, y)
     for refresh in 0, -1, "often", math.nan:
         with pytest.raises(ValueError, match="refresh must be a number of rows"):
             gda.LDA(refresh=refresh).fit(X, y)

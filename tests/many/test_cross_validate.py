@@ -260,6 +260,18 @@ def test_awkward_models_are_treated_as_single_fits(kind, fault, n, p):
         check(kind(shrinkage=shrinkage, missing="marginalize"), awkward(fault, X.copy(), y), y)
 
 
+@pytest.mark.parametrize("n", [40, 75, 300])
+@pytest.mark.parametrize("kind", KINDS[:2])
+def test_redundant_columns_stay_in_batches(in_batches, kind, n):
+    """The held-out rows break the relations, and so show which columns were left out."""
+    X, y = trials(n, 14, 8)
+    train, test = np.arange(10, n), np.arange(10)
+    X[train, :12] -= X[train, :12].mean(axis=1, keepdims=True)
+    X[train, 12], X[:, 13] = 2 * X[train, 0], 5
+    splits = [(train, test), (train[2:], test)]
+    check(kind(), np.float32(X), y, splits)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_fold_that_lacks_a_class(kind):
     X, y = trials(60, 3, 6, 3)

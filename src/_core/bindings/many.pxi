@@ -6,6 +6,7 @@ cdef dict MANY_KINDS = {
     "solve": c.GDA_SOLVE,
     "solve and judge": c.GDA_SOLVE_AND_JUDGE,
     "spectrum": c.GDA_SPECTRUM,
+    "products": c.GDA_PRODUCTS,
 }
 
 
@@ -39,7 +40,8 @@ def fit_many(str kind, base, rows, int n_threads, *, results=None, values=None, 
     job.n_models, _, job.order = (rows[0] if base is None else base).shape
     cdef ptrdiff_t i, B = job.n_models, p = job.order
     cdef bint exports = job.kind == c.GDA_MATRICES
-    needed = [results] if exports else [values, units]
+    cdef bint multiplies = job.kind == c.GDA_PRODUCTS
+    needed = [results] if exports else [rows or None] if multiplies else [values, units]
     needed += [] if exports or job.kind == c.GDA_SQUARED_NORM else [vectors, results]
     needed += [] if units is None else [weights, diagonal]
     if p < 1 or job.n_row_sets > c.GDA_MOST_ROW_SETS or any([each is None for each in needed]):
@@ -50,11 +52,33 @@ def fit_many(str kind, base, rows, int n_threads, *, results=None, values=None, 
     job.weights, job.diagonal = stack_of(weights, B, 1, 2), stack_of(diagonal, B, 1, p)
     job.units = stack_of(units, B, 1, p)
     job.common = NULL if common is None else doubles(common, p * p)
-    job.results = stack_of(results, B, p if exports else job.vectors.count, p, True)
+    cdef ptrdiff_t width = job.rows[0].count if multiplies else p
+    job.results = stack_of(results, B, p if exports else job.vectors.count, width, True)
     job.values = stack_of(values, B, 1, p if job.kind == c.GDA_SPECTRUM else 1, True)
     with nogil:
         status = c.gda_fit_many(target.fit, &job, n_threads)
     checked(status)
+
+
+def centre_many(values, picks, centres, codes, units, results, int n_threads):
+    """As `gda_centring_job` describes; returns the squares. Arrays are (rows, p, models)."""
+    cdef c.gda_centring_job job
+    cdef ptrdiff_t n = len(picks), p = values.shape[1], S = values.shape[2]
+    job.n_models, job.order, squares = S, p, np.empty((p, S))
+    job.values = stack_of(values.transpose(2, 0, 1), S, -1, p)
+    job.centres = c.gda_stack(doubles(centres, len(centres) * p * S), len(centres), 1, p * S, S)
+    job.results = c.gda_stack(doubles(results, n * p * S), n, 1, p * S, S)
+    job.units.data, job.squares.data = doubles(units, p * S), doubles(squares, p * S)
+    job.picks = <ptrdiff_t *>contiguous(picks, cnp.NPY_INTP, n)
+    job.codes = <ptrdiff_t *>contiguous(codes, cnp.NPY_INTP, n)
+    cdef ptrdiff_t i
+    for i in range(n):
+        if not (0 <= job.picks[i] < job.values.count and 0 <= job.codes[i] < job.centres.count):
+            raise IndexError("no such row")
+    if p * S:
+        with nogil:
+            c.gda_centre_many(&job, n_threads)
+    return squares
 
 
 def sum_by_label(rows, codes, ptrdiff_t n_classes, shift, int n_threads):

@@ -191,6 +191,7 @@ cdef extern from "fit/many.h" nogil:
         GDA_SOLVE
         GDA_SOLVE_AND_JUDGE
         GDA_SPECTRUM
+        GDA_PRODUCTS
 
     ctypedef struct gda_many_job:
         gda_many_kind kind
@@ -209,6 +210,13 @@ cdef extern from "fit/many.h" nogil:
         double *sums
         int n_threads
 
+    ctypedef struct gda_centring_job:
+        ptrdiff_t n_models, order
+        gda_stack values, centres, units, results, squares
+        const ptrdiff_t *picks
+        const ptrdiff_t *codes
+
+    void gda_centre_many(const gda_centring_job *, int)
     gda_status gda_fit_many(const gda_fit_kernels *, const gda_many_job *, int)
     gda_status gda_sum_by_label(const gda_label_job *)
 

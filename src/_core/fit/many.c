@@ -13,7 +13,7 @@ typedef struct {
 
 static void fit_some(void *context, ptrdiff_t task, int thread) {
     const many_schedule *plan = context;
-    plan->kernels->fit_many(plan->job, task * plan->kernels->many,
+    plan->kernels->fit_many(plan->job, task * plan->kernels->many(plan->job),
                             plan->work + thread * plan->work_size);
 }
 
@@ -21,7 +21,9 @@ gda_status gda_fit_many(const gda_fit_kernels *kernels, const gda_many_job *job,
     double order = (double)job->order, depth = order / 3;
     for (int set = 0; set < job->n_row_sets; set++) depth += (double)job->rows[set].count;
     double cycles = (double)job->n_models * order * order * (depth + 16) / 16;
-    ptrdiff_t n_tasks = gda_ceil_div(job->n_models, kernels->many);
+    if (job->kind == GDA_PRODUCTS)
+        cycles = (double)job->n_models * order * (double)(job->rows->count * job->vectors.count);
+    ptrdiff_t n_tasks = gda_ceil_div(job->n_models, kernels->many(job));
     n_threads = (int)gda_clamp(n_tasks, 1, gda_useful_threads(cycles, n_threads));
     many_schedule plan = {kernels, job, NULL, gda_round_up(kernels->many_work_size(job), GDA_PAD)};
     gda_arena arena = {0};
@@ -31,6 +33,56 @@ gda_status gda_fit_many(const gda_fit_kernels *kernels, const gda_many_job *job,
     gda_parallel_for(n_tasks, n_threads, fit_some, &plan);
     gda_arena_close(&arena);
     return GDA_OK;
+}
+
+// A task takes so many numbers of each row: enough to stream, and few enough to stay in cache.
+enum { CENTRED_NUMBERS = 512 };
+
+static ptrdiff_t centred_columns(const gda_centring_job *job) {
+    return gda_ceil_div(CENTRED_NUMBERS, job->n_models);
+}
+
+static inline void centre_run(const double *restrict values, ptrdiff_t step,
+                              const double *restrict centres, const double *restrict units,
+                              double *restrict results, double *restrict squares, ptrdiff_t count) {
+    for (ptrdiff_t s = 0; s < count; s++) {
+        double gap = results[s] = (values[s * step] - centres[s]) * units[s];
+        squares[s] += gap * gap;
+    }
+}
+
+static void centre_some(void *context, ptrdiff_t task, int thread) {
+    (void)thread;
+    const gda_centring_job *job = context;
+    gda_stack x = job->values;
+    ptrdiff_t S = job->n_models, first = task * centred_columns(job);
+    ptrdiff_t end = gda_min(first + centred_columns(job), job->order);
+    // Where the columns follow each other evenly, they are one run.
+    ptrdiff_t step = S == 1 ? x.column : x.model, width = x.column == S * step ? end - first : 1;
+    memset(job->squares.data + first * S, 0, (size_t)((end - first) * S) * sizeof(double));
+    for (ptrdiff_t i = 0, last = job->results.count - 1; i <= last; i++) {
+        for (ptrdiff_t j = first; j < end; j += width) {
+            const double *from = x.data + job->picks[i] * x.row + j * x.column;
+            const double *centres = job->centres.data + job->codes[i] * job->centres.row + j * S;
+            double *to = job->results.data + i * job->results.row + j * S;
+            double *units = job->units.data + j * S, *squares = job->squares.data + j * S;
+            if (step != 1) {
+                centre_run(from, step, centres, units, to, squares, width * S);
+                continue;
+            }
+            // Runs are too short for the processor to see them coming.
+            const double *later = from + (job->picks[gda_min(i + 2, last)] - job->picks[i]) * x.row;
+            for (ptrdiff_t s = 0; s < width * S; s += GDA_LINE / sizeof(double))
+                __builtin_prefetch(later + s);
+            centre_run(from, 1, centres, units, to, squares, width * S);
+        }
+    }
+}
+
+void gda_centre_many(const gda_centring_job *job, int n_threads) {
+    double cycles = 2.0 * (double)job->n_models * (double)(job->order * job->results.count);
+    gda_parallel_for(gda_ceil_div(job->order, centred_columns(job)),
+                     gda_useful_threads(cycles, n_threads), centre_some, (void *)job);
 }
 
 // A window of rows is sorted by class once for each labelling. Then a narrow tile of it is copied,

@@ -20,4 +20,14 @@ typedef struct {
 
 gda_status gda_sum_by_label(const gda_label_job *job);
 
+// Row i of `results` is row `picks[i]` of `values`, less row `codes[i]` of `centres`, times `units`.
+// `squares` gets the sum of those rows' squares. All but `values` have adjacent models.
+typedef struct {
+    ptrdiff_t n_models, order;
+    gda_stack values, centres, units, results, squares;
+    const ptrdiff_t *picks, *codes;
+} gda_centring_job;
+
+void gda_centre_many(const gda_centring_job *job, int n_threads);
+
 #endif

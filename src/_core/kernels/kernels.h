@@ -168,6 +168,7 @@ typedef enum {
     GDA_SOLVE,           // `vectors` times the inverse, both without units; 1, or 0 if singular
     GDA_SOLVE_AND_JUDGE, // the same; the least share of a variance that the others leave
     GDA_SPECTRUM,        // `vectors` along the eigenvectors; the eigenvalues, -1 for a unit of 0
+    GDA_PRODUCTS,        // with no matrix: of each of the `vectors` with each of the first `rows`
 } gda_many_kind;
 
 enum { GDA_MOST_ROW_SETS = 2 };
@@ -207,7 +208,7 @@ typedef struct {
     // false if it has none. With p the order rounded up to strips, `work` holds p (p + 2 strip).
     bool (*inverse_cholesky)(double *matrix, ptrdiff_t order, double *work);
     // Do `many` models of a job, from `first` on, with so many numbers of aligned `work`.
-    ptrdiff_t many;
+    ptrdiff_t (*many)(const gda_many_job *job);
     ptrdiff_t (*many_work_size)(const gda_many_job *job);
     void (*fit_many)(const gda_many_job *job, ptrdiff_t first, double *work);
 } gda_fit_kernels;

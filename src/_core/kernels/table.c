@@ -47,7 +47,7 @@ const gda_fit_kernels PASTE(GDA_TARGET, _fit, GDA_BITS) = {
     .add_products = add_products,
     .add_squares = add_squares,
     .inverse_cholesky = inverse_cholesky,
-    .many = CHAINS * LANES,
+    .many = many,
     .many_work_size = many_work_size,
     .fit_many = fit_many,
 };

@@ -4,7 +4,7 @@ The models of a batch take the same branches. Where they would not, `SplitBatchE
 group them, and whoever made the batch starts again with each group.
 """
 
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -37,6 +37,10 @@ def agreed(facts: Array, n_axes: int = 1) -> Any:
         return first.copy()
     groups = np.unique(facts.reshape(np.prod(shape), -1), return_inverse=True, axis=0)[1]
     raise SplitBatchError(groups.reshape(shape))
+
+
+def all_alone(models: tuple[int, ...]) -> NoReturn:
+    raise SplitBatchError(np.full(models, ALONE))
 
 
 def alone(models: Mask | np.bool_) -> None:

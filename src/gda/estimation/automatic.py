@@ -17,7 +17,7 @@ from gda.estimation.result import Estimate
 from gda.estimation.sample import Sample
 from gda.estimation.shrinkage import Target
 from gda.estimation.tuning import Spectrum, believed_sizes, calibration, tuned_ridge
-from gda.gaussians import Calibration, Columns, Covariances, SharedLowRank
+from gda.gaussians import Calibration, Columns, Covariances, SharedCovariance, SharedLowRank
 from gda.gaussians.cholesky import reciprocal
 
 # For a model that leaves out the correlations: how far it is tempered for counting evidence more
@@ -69,8 +69,8 @@ class Automatic:
         self.is_apart = sample.pooled.fits_columns_apart
         variances, centres = directions.variances, directions.centres
         target = Target(sample, "diagonal" if self.is_apart else sample.options.shrinkage_target)
-        self.target, self._kept = target.shape, directions.kept
-        self.is_resizable = target.is_default or self._kept is None
+        self.target, self._directions = target.shape, directions
+        self.is_resizable = target.is_default or directions.kept is None
         if not target.is_default and used.any():  # then the axes are those that it has too
             self.target.scale(target.sizes(sample.balanced, always=True))
             gaps = sample.present_means - sample.present_means[..., :1, :]
@@ -91,13 +91,19 @@ class Automatic:
     @cached_property
     def _idle(self) -> Covariances:
         """The target along the directions that are redundant."""
-        assert self._kept is not None
-        kept, columns = self._kept(), self.sample.columns
-        vectors, live = (
-            kept * np.sqrt(columns.variances)[:, None],
-            columns.variances * ~columns.separating,
+        columns, kept, redundant = (
+            self.sample.columns,
+            self._directions.kept,
+            self._directions.redundant,
         )
-        return SharedLowRank.diagonal_less(live, vectors, np.ones(kept.shape[1]))
+        deviations = np.sqrt(columns.variances)[..., None]
+        if self.sample.is_batch and redundant:
+            return SharedCovariance(
+                SharedCovariance.products_of((redundant() * deviations).swapaxes(-1, -2))
+            )
+        assert kept is not None
+        live, vectors = columns.variances * ~columns.separating, kept() * deviations
+        return SharedLowRank.diagonal_less(live, vectors, np.ones(vectors.shape[1]))
 
     def _mended(self, covariances: Covariances, help: float) -> Covariances:
         """With the variances that rest on few rows replaced, and their correlations dropped."""
@@ -207,7 +213,7 @@ class Automatic:
         # Where no class has any spread, their sizes must not tell them apart either.
         sizes = sizes if self.is_resizable else np.ones(G)
         self.target.add_to(covariances, shrinkage * sizes)
-        if self._kept and (sizes != 1).any():
+        if self._directions.kept and (sizes != 1).any():
             self._idle.add_to(covariances, shrinkage * (1 - sizes))
         covariances = covariances.for_factoring()
         if not covariances.factor_on(used, sample.options.n_threads).factors.least_shares.all():

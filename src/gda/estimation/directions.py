@@ -5,7 +5,7 @@ is judged in the eigenbasis of the pooled correlations, which has no order of co
 """
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -44,6 +44,8 @@ class Directions(NamedTuple):
     allowed: Floats = np.empty(0)
     #: Gives (p, rank), orthonormal: all that is not redundant. None if nothing is, or can be.
     kept: Callable[[], Floats] | None = None
+    #: In a batch, that gives way to this: (p, a few), all that is redundant.
+    redundant: Callable[[], Floats] | None = None
     #: Whether a decisive direction has no spread at all.
     separates: bool = False
     #: Whether that is only because the distinct rows are fewer than the columns.
@@ -122,7 +124,7 @@ def find_directions(sample: Sample, thin: float) -> Directions:
 
     found = found._replace(rank=rank + count, kept=kept if rank + count < n_live else None)
     if not count:
-        return found
+        return found._replace(redundant=cache(partial(frame.thinnest, n_live - rank)))
     decisive = np.linalg.qr(turns[:count].T / blur[:, None])[0]
     spreads = (variances * ~is_null)[is_thin] @ np.square(decisive)
     coordinates = np.zeros((len(variances), count))
@@ -182,6 +184,17 @@ def _centred(means: Floats, units: Floats) -> Floats:
     return gaps
 
 
+def _pivots(vectors: Floats) -> Mask:
+    """Overwrites them. The rows that a pivoted QR factorisation would take, which has no batch."""
+    is_pivot = np.zeros(vectors.shape[:-1], bool)
+    for _ in range(vectors.shape[-1]):
+        largest = np.square(vectors).sum(axis=-1).argmax(axis=-1)[..., None]
+        np.put_along_axis(is_pivot, largest, True, -1)
+        row = np.take_along_axis(vectors, largest[..., None], -2)
+        vectors -= vectors @ row.swapaxes(-1, -2) * row / (row @ row.swapaxes(-1, -2))
+    return is_pivot
+
+
 def without_redundant(sample: Sample, directions: Directions) -> Columns:
     """Leave out a column for each direction that is not `kept`: those that weigh most in them.
 
@@ -193,12 +206,17 @@ def without_redundant(sample: Sample, directions: Directions) -> Columns:
     used = sample.columns.used.copy()
     if directions.kept is None:
         return Columns.of(used)
-    kept = directions.kept()
-    live, k = np.flatnonzero(used & ~sample.columns.separating), kept.shape[1]
     deviations = np.sqrt(sample.columns.variances)
-    offsets = np.abs(sample.present_means).max(axis=0) * reciprocal(deviations)
+    offsets = np.abs(sample.present_means).max(axis=-2) * reciprocal(deviations)
     order = np.round(np.log(offsets + 1e-3), 11).argsort(kind="stable").argsort()
-    bias = 1 + 1e-3 * order[live] / len(order)
+    bias = 1 + 1e-3 * order / len(used)
+    if sample.is_batch:  # each model has its own columns, and no use for the slopes
+        assert directions.redundant is not None
+        return Columns.of(used)._replace(
+            used=used & ~_pivots(directions.redundant() * bias[..., None])
+        )
+    kept, live = directions.kept(), np.flatnonzero(used & ~sample.columns.separating)
+    bias, k = bias[live], kept.shape[1]
     if len(live) - k <= k:
         redundant = qr(kept[live])[0][:, k:]
         pivots = qr(redundant.T * bias, mode="r", pivoting=True)[1]

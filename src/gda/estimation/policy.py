@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from gda._base.batch import agreed, alone
+from gda._base.batch import agreed, all_alone
 from gda._base.typing import Floats
 from gda.errors import Message, Option
 from gda.estimation.automatic import Automatic
@@ -51,6 +51,8 @@ def estimate(moments: Summed, options: Options, rows: LabelledRows | None = None
         ):
             return textbook
 
+    if sample.is_batch and not helps:  # their rank may lie in the last digits
+        all_alone(sample.means.shape[:-2])
     directions = find_directions(sample, thin)
     is_singular = sample.is_defective or directions.separates
     help = max(need, is_singular, helps * shortage(sample, directions.rank))
@@ -60,9 +62,8 @@ def estimate(moments: Summed, options: Options, rows: LabelledRows | None = None
             return textbook
         help, is_singular = (help, False) if textbook else (1, True)
         del textbook, sample.covariances.factors  # as large as the covariances
-    if helps and sample.is_batch:  # one of its models alone can say why
+    if sample.is_batch:  # one of its models alone can say why
         return automatic(moments, sample, (directions, weak)).estimate(help)._replace(warning="")
-    alone(np.ones(sample.means.shape[:-2], bool))
     problem = why_not_textbook(sample, directions, weak, is_singular)
     if not helps:
         raise ValueError(f"{problem} Use shrinkage='auto', or a number above 0.")

@@ -140,8 +140,8 @@ class Sample:
         variances, noise = self.covariances.variances, self.noise
         if self.pooling is not POOLED and np.count_nonzero(shares := self.pooling.shares):
             noise = noise + shares[:, None] * (self.columns.noise[..., None, :] - noise)
-        noise = np.maximum(noise, np.minimum(len(used) * noise, FLOOR * variances))
-        scales: Floats = np.sqrt(variances + noise * (1 / RANK_TOLERANCE)) * used
+        noise = np.maximum(noise, np.minimum(used.shape[-1] * noise, FLOOR * variances))
+        scales: Floats = np.sqrt(variances + noise * (1 / RANK_TOLERANCE)) * used[..., None, :]
         return scales
 
     @cached_property

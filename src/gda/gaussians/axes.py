@@ -133,6 +133,10 @@ class Frame:
         vectors: Floats = sum(further, first).T
         return vectors
 
+    def thinnest(self, count: int) -> Floats:
+        """(p, count): a basis of the axes of least variance. For a batch, which has no others."""
+        raise NotImplementedError
+
     def means_of(self, by_column: Floats) -> Floats:
         return np.concatenate([axes.means_of(by_column) for axes in self._axes])
 

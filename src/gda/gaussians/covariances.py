@@ -271,7 +271,8 @@ class Covariances(ABC):
     def closeness(self, rows: Floats, means: Floats) -> Floats:
         """(rows, K): minus half the squared distances, up to a constant for each row."""
         whitened = (self.whiten(rows - means[..., k, None, :], k) for k in range(len(self)))
-        return np.stack([np.einsum("...j,...j->...", each, each) * -0.5 for each in whitened], -1)
+        lengths = np.array([np.einsum("...j,...j->...", each, each) for each in whitened])
+        return np.asarray(np.moveaxis(lengths * -0.5, 0, -1))
 
     def whitener(self, g: int) -> Any:
         """(p, p), dense or sparse: what `whiten` multiplies a column vector by."""

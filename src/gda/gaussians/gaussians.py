@@ -159,7 +159,7 @@ class Gaussians:
 
     def decisions(self, rows: Floats, origin: Floats) -> Floats:
         """Scores of a few rows, less `origin`, for a batch of models too. No kernel is set up."""
-        scores = self.covariances.closeness(rows, self.means - origin[..., None, :])
+        scores = self.covariances.closeness(rows, self.means - origin)
         if self.calibration:
             scores /= np.asarray(self.calibration.temperature)[..., None]
         scores += self._offsets("decision")[..., None, :]

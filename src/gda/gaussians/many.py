@@ -4,16 +4,19 @@ The core takes one model in each lane of a vector, and is fastest on arrays whos
 adjacent in memory. NumPy's operations keep that order, and gain from it too.
 """
 
-from collections.abc import Sequence
-from typing import Any, Self
+import copy
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
 from gda import _core
-from gda._base.batch import agreed, alone
-from gda._base.typing import Floats
+from gda._base.batch import agreed, all_alone, alone
+from gda._base.typing import Array, Floats, Indices
 from gda.gaussians.axes import Frame
-from gda.gaussians.cholesky import Factors, reciprocal
+from gda.gaussians.cholesky import RANK_TOLERANCE, Factors, reciprocal
 from gda.gaussians.covariances import Covariances
 from gda.gaussians.dense import ClassCovariances, SharedCovariance
 from gda.gaussians.diagonal import DiagonalCovariances
@@ -22,12 +25,20 @@ from gda.saving.triangles import mirror
 #: Where a column has a smaller share of its variance to itself, the rounding of a batch's sums
 #: could show in the eighth digit of a probability.
 LEAST_SHARE = 1e-6
+# So many directions of no more than this variance are found by inverse iteration.
+_MOST_THIN, _NULL = 12, 1e-11
 
 
-def models_last(models: tuple[int, ...], *shape: int) -> Floats:
-    """An empty array of shape ``models + shape``."""
-    n = len(shape)
-    return np.empty(shape + models).transpose(n, n + 1, *range(n))
+def _aligned(*shape: int) -> Floats:
+    """Empty, and at the start of a cache line."""
+    room = np.empty(math.prod(shape) + 7)
+    start = -room.__array_interface__["data"][0] // 8 % 8
+    return room[start : start + len(room) - 7].reshape(shape)
+
+
+def models_last(models: tuple[int, ...], rows: int, columns: int) -> Floats:
+    """An empty array of shape ``(*models, rows, columns)``."""
+    return _aligned(rows, columns, *models).transpose(2, 3, 0, 1)
 
 
 def run(
@@ -53,6 +64,14 @@ def run(
         _core.fit_many(kind, first, sets, n_threads, common=common, **named)
 
 
+def products(few: Floats, many: Floats, n_threads: int) -> Floats:
+    """Of each of a few rows with each of many."""
+    models = max(len(few), len(many)), max(few.shape[1], many.shape[1])
+    results = models_last(models, few.shape[-2], many.shape[-2])
+    run("products", None, [many], n_threads, vectors=few, results=results)
+    return results
+
+
 def products_less(base: Floats | None, rows: Floats, n_threads: int) -> Floats:
     """The lower triangles of `base` less the products of some rows; or of those, with no base."""
     models = rows.shape[:2] if base is None else np.broadcast_shapes(base.shape[:2], rows.shape[:2])
@@ -61,29 +80,75 @@ def products_less(base: Floats | None, rows: Floats, n_threads: int) -> Floats:
     return results
 
 
+def centred(
+    values: Array,
+    picks: Indices,
+    centres: Floats,
+    n_threads: int,
+    codes: Indices | None = None,
+    units: Floats | None = None,
+) -> tuple[Floats, Floats]:
+    """Picked rows, each less the centre of its code, in some units; and their sums of squares.
+
+    The values, centres and units have axes of models, rows and columns, and so have the results.
+    The picks and codes have one of rows, after two of models. Those broadcast.
+    """
+    codes = np.zeros((1, 1, picks.shape[-1]), np.intp) if codes is None else codes
+    units = np.ones((1, 1, 1, values.shape[-1])) if units is None else units
+    values = np.require(values, np.float64, "A")
+    V, S = np.broadcast_shapes(*(a.shape[:2] for a in (values, picks, centres, codes, units)))
+    # Where models along the second axis pick their own rows, they are taken one by one.
+    parts, n, p = max(picks.shape[1], codes.shape[1]), picks.shape[-1], values.shape[-1]
+    results, squares = (
+        _aligned(V, parts, n, p, S // parts),
+        np.empty((V, parts, 1, p, S // parts)),
+    )
+
+    def part(array: Array, v: int, u: int) -> Array:
+        own = array[v % len(array)]
+        own = own if parts == 1 else own[u % len(own), None]
+        return own if len(own) == S // parts else np.broadcast_to(own, (S // parts, *own.shape[1:]))
+
+    for v, u in np.ndindex(V, parts):
+        given, origins, scales = (
+            part(a, v, u).transpose(1, 2, 0) for a in (values, centres, units)
+        )
+        places = [
+            np.ascontiguousarray(a[v % len(a), u % a.shape[1]], np.intp) for a in (picks, codes)
+        ]
+        origins, scales = np.ascontiguousarray(origins), np.ascontiguousarray(scales)
+        squares[v, u] = _core.centre_many(
+            given, places[0], origins, places[1], scales, results[v, u], n_threads
+        )
+    rows, sums = (a.transpose(0, 1, 4, 2, 3).reshape(V, S, -1, p) for a in (results, squares))
+    return rows, sums
+
+
 def symmetric(triangles: Floats) -> Floats:
     p = triangles.shape[-1]
     return mirror(np.ascontiguousarray(triangles).reshape(-1, p, p)).reshape(triangles.shape)
 
 
 class Spectra(Frame):
-    """Of each model. The axes themselves are never formed."""
+    """Of each model. Only the thinnest axes are ever formed, if a function can find them."""
 
-    def __init__(self, variances: Floats, centres: Floats) -> None:
-        self.variances, self.centres = np.maximum(variances, 0), centres
+    def __init__(
+        self, variances: Floats, centres: Floats, find: Callable[[int], Floats] | None = None
+    ) -> None:
+        self.variances, self.centres, self._find = np.maximum(variances, 0), centres, find
 
-    def as_columns(self, mixtures: Floats) -> Floats:
-        alone(np.ones(self.variances.shape[:-1], bool))
-        raise AssertionError
+    def as_columns(self, mixtures: Floats) -> NoReturn:
+        all_alone(self.variances.shape[:-1])
+
+    def thinnest(self, count: int) -> Floats:
+        if self._find is None or count > min(_MOST_THIN, self.variances.shape[-1] / 2):
+            all_alone(self.variances.shape[:-1])
+        alone((self.variances[..., count - 1] > _NULL) | (self.variances[..., count] < LEAST_SHARE))
+        return self._find(count)
 
 
 class ManyByClass(ClassCovariances):
     """`values` is (V, S, K, p, p)."""
-
-    def factor(self, scales: Floats, n_threads: int | None = 1) -> Self:
-        shares = super().factor(scales, n_threads).factors.least_shares
-        alone(((shares < LEAST_SHARE) & ~self.factors.singular).any(axis=-1))
-        return self
 
     def frame(self, centres: Floats, units: Floats) -> Frame:
         first = ManyShared(self.values[..., 0, :, :], [], self.variances[..., :1, :], centres, 1)
@@ -158,8 +223,20 @@ class ManyShared(SharedCovariance):
         variances, along = np.empty((*self._models, 1, units.shape[-1])), np.empty(centres.shape)
         self._run("spectrum", units[..., None, :], vectors=centres, results=along, values=variances)
         alone(np.isnan(variances).any(axis=(-2, -1)))
+        find = partial(copy.copy(self)._thinnest, units[..., None, :])
         n_left_out = np.count_nonzero(agreed(units == 0))  # and sorted first
-        return Spectra(variances[..., 0, n_left_out:], along[..., n_left_out:])
+        return Spectra(variances[..., 0, n_left_out:], along[..., n_left_out:], find)
+
+    def _thinnest(self, units: Floats, count: int) -> Floats:
+        deviations, found = reciprocal(units), np.empty((*self._models, 1, 1))
+        self._diagonal = self._diagonal + _NULL * np.square(deviations)
+        vectors = np.random.default_rng(0).standard_normal((count, units.shape[-1]))
+        for _ in range(2):
+            given = vectors * deviations
+            self._run("solve", units, vectors=given, results=given, values=found)
+            alone(found[..., 0, 0] == 0)
+            vectors = np.linalg.qr((given * deviations).swapaxes(-1, -2))[0].swapaxes(-1, -2)
+        return vectors.swapaxes(-1, -2)
 
     @property
     def _gaps(self) -> Floats:
@@ -177,9 +254,8 @@ class ManyShared(SharedCovariance):
         kind = "solve" if is_sure else "solve and judge"
         self._run(kind, units, vectors=gaps, results=self._pulls, values=shares)
         found = shares[..., 0] * least if is_sure else shares[..., 0]
-        alone(found[..., 0] < LEAST_SHARE)
         nothing: Any = None
-        self.factors = Factors(nothing, nothing, found, np.zeros(found.shape, bool))
+        self.factors = Factors(nothing, nothing, found, found <= RANK_TOLERANCE)
         return self
 
     def closeness(self, rows: Floats, means: Floats) -> Floats:
@@ -194,7 +270,7 @@ class ManyShared(SharedCovariance):
             sums = each @ np.ascontiguousarray(rows[0].swapaxes(-1, -2))
             sums = sums.reshape(S, V, -1, n).transpose(1, 0, 3, 2)
         else:
-            sums = np.einsum("...ij,...kj->...ik", rows, pulls)
-        scores = np.zeros((V, S, n, means.shape[-2]))
+            sums = products(pulls, rows, self._n_threads).swapaxes(-1, -2)
+        scores = np.zeros((means.shape[-2], V, S, n)).transpose(1, 2, 3, 0)  # for long inner loops
         np.subtract(sums, intercepts, out=scores[..., 1:])
         return scores

@@ -42,6 +42,12 @@ class Schema(NamedTuple):
     def positions(self, columns: Any) -> Indices:
         """Of columns that are given by name or position, as a slice, or as a mask."""
         p = self.n_features
+        if isinstance(columns, np.ndarray) and columns.dtype.kind in "iu":
+            columns = columns.tolist()
+        if type(columns) is list and set(map(type, columns)) == {int}:  # a searchlight has many
+            is_plain = min(columns) >= 0 and max(columns) < p and len({*columns}) == len(columns)
+            if is_plain:
+                return np.array(columns, np.intp)
         if isinstance(columns, slice):
             columns = range(p)[columns]
         chosen: list[Any] = (

@@ -5,12 +5,13 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from gda._base.batch import ALONE, SplitBatchError
+from gda._base.batch import ALONE, SplitBatchError, alone
 from gda._base.grouping import split_by
 from gda._base.typing import Array, Floats, Indices, Mask
 from gda.estimation import Estimate, estimate
 from gda.gaussians import Covariances
 from gda.gaussians.linear import most_directions
+from gda.gaussians.many import LEAST_SHARE
 from gda.inputs import Schema
 from gda.moments import Statistics
 from gda.options import Options
@@ -86,6 +87,8 @@ def estimates(
                 options.check_cost(len(moments.classes))
                 options.check_width(moments.means.shape[-1])
                 found = estimate(moments.of(places), options)
+                shares = found.gaussians.covariances.factors.least_shares
+                alone(shares.min(axis=-1) < LEAST_SHARE)
         except SplitBatchError as split:
             pending += _split(places, split.groups)
             continue

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from gda._base.grouping import scattered
 from gda._base.typing import Array, Data, Floats, Indices
 from gda.errors import BadValueError, Message, message_of
 from gda.inputs import Table, as_labels, as_table
@@ -59,10 +60,12 @@ def encoded(y: Data, n_rows: int) -> tuple[Array, Indices]:
     return classes[order], order.argsort()[codes.to_numpy()]
 
 
-def centred(values: Array, centre: Floats) -> Floats:
+def origin_of(rows: Array) -> Floats:
+    """(..., 1, p): near the mean of the rows, and exactly the value of a constant column."""
+    few, first = rows[..., scattered(np.arange(rows.shape[-2]), 16), :], rows[..., :1, :]
     with np.errstate(all="ignore"):  # what is not finite is found in the sums
-        gaps: Floats = np.subtract(values, centre, dtype=np.float64, order="C")
-    return gaps
+        origin: Floats = first + np.subtract(few, first, dtype=np.float64).mean(-2, keepdims=True)
+    return origin
 
 
 @contextmanager

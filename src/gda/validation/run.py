@@ -12,14 +12,13 @@ from gda._base.typing import Floats, Indices, Mask
 from gda.estimation import Estimate
 from gda.many.batches import LEAST_MODELS, Places, estimates
 from gda.many.decisions import Decisions
-from gda.many.problems import centred
 from gda.validation.alone import Alone
 from gda.validation.design import Design
 from gda.validation.sums import Round, Slab, batch_numbers
 from gda.validation.tally import Tally, Tested
 
 # In numbers: the size of a slab, or of a batch, that is aimed at; and the most for one problem.
-_SLAB, _BATCH, _LARGEST_PROBLEM = 1 << 21, 1 << 21, 1 << 21
+_SLAB, _BATCH, _LARGEST_PROBLEM = 1 << 21, 1 << 21, 1 << 20
 # The core takes so many models at a time.
 _LANES = 16
 # Above so many products, the closed form of leave-one-out repays its setting up.
@@ -45,11 +44,13 @@ class Run:
                 for problem in (group[:, None] * T + np.arange(T)).ravel().tolist():
                     self._problem_alone(problem)
                 continue
-            most = max(_LANES, min(_SLAB // (problems.n_rows * width), self._most_models(width)))
+            most = max(
+                2 * _LANES, min(_SLAB // (problems.n_rows * width), self._most_models(width))
+            )
             if len(self._design.permutations) > _LANES:  # those fill the batches
-                most = min(most, max(_LANES, self._most_models(width) // 32 // _LANES * _LANES))
-            for slices in batches(np.arange(T), most):
-                for some in batches(group, most // len(slices)):
+                most = min(most, max(2 * _LANES, self._most_models(width) // 32))
+            for slices in _in_lanes(np.arange(T), most):
+                for some in _in_lanes(group, max(most // len(slices), 1)):
                     values = problems.values(some, slice(slices[0], slices[-1] + 1))
                     self._slab(Slab(values, (some[:, None] * T + slices).ravel(), self._n_threads))
 
@@ -175,7 +176,10 @@ class Run:
         width = len(self._design.classes) if self._design.options.kind == "lda" else rows.shape[-1]
         step = max(_BATCH // 8 // (int(np.prod(places.shape)) * rows.shape[1] * width), 1)
         for start in range(0, len(rows), step):
-            some = centred(rows[start : start + step], origin[0])
+            with np.errstate(all="ignore"):  # the scores are checked
+                some = np.subtract(
+                    rows[start : start + step], origin[0], dtype=np.float64, order="C"
+                )
             yield some.reshape(1, 1, -1, some.shape[-1]), origin
 
     def _score(
@@ -194,6 +198,12 @@ class Run:
             is_sound &= scored.is_sound.all(axis=(-2, -1))
         self._tally.add(tested, np.concatenate(merits, axis=-1), scored, is_sound)
         return is_sound
+
+
+def _in_lanes(places: Indices, most: int) -> list[Indices]:
+    """Parts of about `most` at most. All but the last fill the core's lanes, on two threads."""
+    step = most // (2 * _LANES) * 2 * _LANES or most
+    return np.split(places, range(step, len(places) - step // 4, step))
 
 
 def _counts(labels: Indices, K: int) -> Indices:

@@ -11,14 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from gda import _core
-from gda._base.grouping import scattered
 from gda._base.locks import cached_property
 from gda._base.typing import Array, Floats, Indices, Mask
 from gda.gaussians import ClassCovariances, Covariances, DiagonalCovariances, SharedCovariance
-from gda.gaussians.many import ManyByClass, ManyShared, products_less
-from gda.gaussians.many_wide import ManyWide, suits_rows
+from gda.gaussians.many import ManyByClass, ManyShared, centred, products_less
+from gda.gaussians.many_wide import ManyWide, Rows, suits_rows
 from gda.many.batches import BatchMoments
-from gda.many.problems import centred
+from gda.many.problems import origin_of
 from gda.moments.fill_values import may_be_refused, sampled_rows
 
 # A variance that is a smaller share of the sum that it is left of has lost too many digits.
@@ -66,39 +65,33 @@ class Slab:
 
     def __init__(self, values: Array, problems: Indices, n_threads: int) -> None:
         self.problems, self._n_threads = problems, n_threads
-        n, p, S = *values.shape[:2], len(problems)
-        # Through the first row, so that a constant column becomes exact zeros.
-        few = centred(values[scattered(np.arange(n), 24)], values[0])
-        with np.errstate(all="ignore"):
-            centre = values[0] + few.mean(axis=0)
-        self._values = centred(values, centre).reshape(n, p, S)
-        #: (1, S, p)
-        self.origin = centre.reshape(p, S).T[None]
+        given, n = _by_model(values.reshape(1, *values.shape[:2], -1)), len(values)
+        #: (1, S, 1, p). Through the first row, so that a constant column becomes exact zeros.
+        self.origin = origin_of(given)
+        #: (1, S, 1, p): the sums of the squares of all the rows.
+        self._rows, self.squares = centred(given, np.arange(n)[None, None], self.origin, n_threads)
+        self._values = self._rows[0].transpose(1, 2, 0)
         self._kept: dict[str, tuple[object, Floats]] = {}
 
     def rows(self, places: Indices) -> Floats:
         """(V, S, rows, p), for (V, rows) places."""
-        return _by_model(self._values.take(places, axis=0))
-
-    @cached_property
-    def squares(self) -> Floats:
-        """(1, S, 1, p): of all the rows."""
-        return _by_model(np.einsum("ijs,ijs->js", self._values, self._values)[None, None])
+        rows: Floats = self._values.take(places, axis=0)
+        return _by_model(rows)
 
     def doubtful(self) -> Mask:
         """By problem: whether a value may be one that no fit takes."""
         with np.errstate(all="ignore"):
-            most = np.abs(self.origin[0]) + np.sqrt(self.squares[0, :, 0])
-            few = self._values[sampled_rows(len(self._values))] + self.origin[0].T
+            most = (np.abs(self.origin) + np.sqrt(self.squares))[0, :, 0]
+            few = self._values[sampled_rows(len(self._values))] + self.origin[0, :, 0].T
             return np.asarray(may_be_refused(few, most.T).any(axis=0))
 
     @cached_property
     def _squared(self) -> Floats:
-        return np.square(self._values)
+        return np.asarray(np.square(self._values))
 
     @cached_property
     def _products(self) -> Floats:
-        return products_less(None, _by_model(self._values[None]), self._n_threads)
+        return products_less(None, self._rows, self._n_threads)
 
     def _keep(self, name: str, labels: Indices, make: Callable[[], Floats]) -> Floats:
         """What all the folds of these labellings share."""
@@ -139,7 +132,7 @@ class Slab:
             sums = self._sums("sums", self._values, held, round)[0]
             gaps, between = sums / counts[:, None], sums / np.sqrt(counts)[:, None]
             scatter, arrays, variances, peaks = _SCATTERS[structure](self, round, held, between)
-            means = gaps + self.origin[:, :, None]
+            means = gaps + self.origin
             is_sound = np.asarray((variances >= _LEAST_LEFT * peaks).all(axis=(-2, -1)))
         sizes = counts, counts, int(counts.sum())
         return BatchMoments(classes[round.counts > 0], *sizes, means, scatter, arrays), is_sound
@@ -154,12 +147,12 @@ class Slab:
         if suits_rows(n_rows, between.shape[-1]):
             own = (round.counts > 0).cumsum()[round.labels_of(round.trains())] - 1
 
-            def wide(
-                means: Floats, variances: Floats, rows: Floats, labels: Indices
-            ) -> Covariances:
-                return ManyWide(rows, labels, variances, means, n_threads)
+            def wide(means: Floats, variances: Floats, *rows: Array) -> Covariances:
+                return ManyWide(Rows._make(rows), variances, means, n_threads)
 
-            return wide, (variances, train(), own[:, None]), variances, peaks
+            centres = between / np.sqrt(round.counts[round.counts > 0, None])
+            given = Rows(self._rows, round.trains()[:, None], centres, own[:, None])
+            return wide, (variances, *given), variances, peaks
         if round.train is not None:
             arrays = [products_less(None, train(), n_threads)]
         elif len(round.labels) > 1:  # they all start from the same rows

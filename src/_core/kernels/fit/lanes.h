@@ -210,6 +210,29 @@ static void solve_lanes(const gda_many_job *job, lanes models, vreal *matrix, vr
     store_lanes(&job->values, models, 0, 0, only(has_factor, share));
 }
 
+// The rows are read in the order in which memory has them. `work` holds a vector and its products.
+static void multiply_lanes(const gda_many_job *job, lanes models, vreal *work) {
+    gda_stack rows = job->rows[0];
+    ptrdiff_t order = job->order;
+    vreal *sums = work + order;
+    for (ptrdiff_t k = 0; k < job->vectors.count; k++) {
+        for (ptrdiff_t j = 0; j < order; j++) work[j] = load_lanes(&job->vectors, models, k, j);
+        for (ptrdiff_t i = 0; i < rows.count; i++) sums[i] = splat(0);
+        if (rows.row < rows.column)
+            for (ptrdiff_t j = 0; j < order; j++)
+                for (ptrdiff_t i = 0; i < rows.count; i++)
+                    sums[i] += work[j] * load_lanes(&rows, models, i, j);
+        else
+            for (ptrdiff_t i = 0; i < rows.count; i++) {
+                vreal sum = splat(0);
+                for (ptrdiff_t j = 0; j < order; j++)
+                    sum += work[j] * load_lanes(&rows, models, i, j);
+                sums[i] = sum;
+            }
+        for (ptrdiff_t i = 0; i < rows.count; i++) store_lanes(&job->results, models, k, i, sums[i]);
+    }
+}
+
 static void export_lanes(const gda_many_job *job, lanes models, vreal *matrix, vreal *units,
                          vreal *work) {
     form_matrices(job, models, 0, matrix, units, work);

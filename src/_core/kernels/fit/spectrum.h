@@ -160,25 +160,20 @@ static void store_spectrum(const gda_many_job *job, lanes models, tridiagonal fo
 
 // In vectors: a matrix, its units, the room that the steps share, and the tridiagonal matrices.
 static ptrdiff_t many_work_size(const gda_many_job *job) {
+    if (job->kind == GDA_PRODUCTS) return LANES * (job->order + job->rows->count);
     ptrdiff_t padded = gda_round_up(job->order, BLOCK);
     ptrdiff_t chains = job->kind == GDA_SPECTRUM ? CHAINS * (2 + job->vectors.count) : 0;
     return LANES * (row_start(padded) + (ROWS_AT_ONCE + 2 + chains) * padded);
 }
 
-static void fit_many(const gda_many_job *job, ptrdiff_t first, double *room) {
+static void find_spectra(const gda_many_job *job, ptrdiff_t first, vreal *matrix, vreal *units,
+                         vreal *work) {
     ptrdiff_t order = job->order, padded = gda_round_up(order, BLOCK), count = job->vectors.count;
-    vreal *matrix = (vreal *)room, *units = matrix + row_start(padded), *work = units + padded;
     tridiagonal chains[CHAINS];
     lanes all[CHAINS];
     for (int n = 0; n < CHAINS; n++) {
         ptrdiff_t start = first + n * LANES;
         lanes models = all[n] = (lanes){start, gda_clamp(job->n_models - start, 0, LANES)};
-        if (job->kind != GDA_SPECTRUM) {
-            bool solves = job->kind == GDA_SOLVE || job->kind == GDA_SOLVE_AND_JUDGE;
-            if (models.count)
-                (solves ? solve_lanes : export_lanes)(job, models, matrix, units, work);
-            continue;
-        }
         vreal *own = work + (ROWS_AT_ONCE + 1 + n * (2 + count)) * padded;
         chains[n] = (tridiagonal){own, own + order, own + 2 * order};
         memset(own, 0, (size_t)((2 + count) * order) * sizeof(vreal));
@@ -188,9 +183,28 @@ static void fit_many(const gda_many_job *job, ptrdiff_t first, double *room) {
             chains[n].vectors[k] = load_lanes(&job->vectors, models, k / order, k % order);
         reduce(matrix, order, count, chains[n], work);
     }
-    if (job->kind != GDA_SPECTRUM) return;
     diagonalise(chains, order, count);
     for (int n = 0; n < CHAINS; n++) store_spectrum(job, all[n], chains[n], (vbits *)work);
+}
+
+static ptrdiff_t many(const gda_many_job *job) {
+    return job->kind == GDA_SPECTRUM ? CHAINS * LANES : LANES;
+}
+
+static void fit_many(const gda_many_job *job, ptrdiff_t first, double *room) {
+    lanes models = {first, gda_min(job->n_models - first, LANES)};
+    if (job->kind == GDA_PRODUCTS) {
+        multiply_lanes(job, models, (vreal *)room);
+        return;
+    }
+    ptrdiff_t padded = gda_round_up(job->order, BLOCK);
+    vreal *matrix = (vreal *)room, *units = matrix + row_start(padded), *work = units + padded;
+    if (job->kind == GDA_SPECTRUM)
+        find_spectra(job, first, matrix, units, work);
+    else if (job->kind == GDA_SOLVE || job->kind == GDA_SOLVE_AND_JUDGE)
+        solve_lanes(job, models, matrix, units, work);
+    else
+        export_lanes(job, models, matrix, units, work);
 }
 
 #endif
