@@ -13,15 +13,19 @@ from gda.detectors.background import BackgroundModel
 from gda.discriminative.linear import LinearModel
 from gda.errors import SingularCovarianceWarning
 from gda.loading import load
+from gda.many.label_columns import snr
+from gda.many.model import BatchedModel
 from gda.model import Model
 from gda.moments import Moments
 
 if TYPE_CHECKING:
     from gda.estimators.background import Background
+    from gda.estimators.batched import Batched
     from gda.estimators.discriminants import LDA, QDA, NaiveBayes
     from gda.estimators.logistic import LogisticRegression
     from gda.estimators.rdacv import RDACV
     from gda.estimators.validation import cross_validate
+    from gda.validation.result import CrossValidation
 
 __all__ = [
     "LDA",
@@ -29,6 +33,9 @@ __all__ = [
     "RDACV",
     "Background",
     "BackgroundModel",
+    "Batched",
+    "BatchedModel",
+    "CrossValidation",
     "LinearModel",
     "LogisticRegression",
     "Model",
@@ -39,10 +46,13 @@ __all__ = [
     "cross_validate",
     "load",
     "show_config",
+    "snr",
 ]
 
 _ESTIMATORS = {
     "Background": "background",
+    "Batched": "batched",
+    "CrossValidation": "validation",
     "LDA": "discriminants",
     "LogisticRegression": "logistic",
     "NaiveBayes": "discriminants",

@@ -9,11 +9,12 @@ from typing import IO, TypeAlias, cast, get_args
 
 from gda.detectors.background import BackgroundModel
 from gda.discriminative.linear import LinearModel
+from gda.many.model import BatchedModel
 from gda.model import Model
 from gda.moments import Moments
 from gda.saving import archive
 
-Saved: TypeAlias = Model | Moments | LinearModel | BackgroundModel
+Saved: TypeAlias = Model | Moments | LinearModel | BackgroundModel | BatchedModel
 _TYPES = {saved.__name__: saved for saved in get_args(Saved)}
 
 # What zipfile, json and NumPy raise on bytes that are not what they claim.
@@ -38,7 +39,7 @@ def load(path: archive.File) -> Saved:
 
     Returns
     -------
-    Model, Moments, LinearModel or BackgroundModel
+    Model, Moments, LinearModel, BackgroundModel or BatchedModel
         Whichever was saved; an estimator is saved as its model.
 
     Raises

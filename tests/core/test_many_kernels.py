@@ -100,6 +100,6 @@ def test_sums_by_label(kernel, dtype, n, p, K):
     rng = np.random.default_rng(0)
     X = rng.integers(60_000, 65_000, (n, p)).astype(dtype)[::-1]
     codes = rng.integers(K, size=(3, n), dtype=np.int32)
-    sums, shift = _core.sum_by_label(X, codes, K, np.full(p, 7.0), 2)
-    expected = (codes[:, None] == np.arange(K)[:, None]) @ (X.astype(float) - shift)
+    sums = _core.sum_by_label(X, codes, K, np.full(p, 7.0), 2)
+    expected = (codes[:, None] == np.arange(K)[:, None]) @ (X.astype(float) - 7)
     assert_array_equal(sums, expected)

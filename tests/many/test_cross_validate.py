@@ -9,7 +9,7 @@ from sklearn import model_selection as selection
 
 import gda
 from gda.validation import alone, run
-from loops import looped, trials
+from loops import FAULTS, awkward, looped, trials
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -210,45 +210,6 @@ def test_permutations_of_a_map_and_of_a_searchlight():
         gda.LDA(), X, y, 3, neighbours=[[0], [3, 1]], permutations=labels
     ).null
     assert_allclose(null[3, 1], looped(gda.LDA(), X[:, [3, 1]], y[::-1], stratified(y))[0].mean(0))
-
-
-def awkward(fault, X, y):
-    """Only some of the slices have it."""
-    rng, some = np.random.default_rng(0), X[:, :, 1::2]
-    match fault:
-        case "constant":
-            some[:, 1] = 0.1
-        case "average reference":
-            some -= some.mean(axis=1, keepdims=True)
-        case "float32 reference":
-            some[:] = np.float32(some - some.mean(axis=1, keepdims=True))
-        case "copy":
-            some[:, 0] = some[:, 1]
-        case "separating":
-            some[:, 2] = y[:, None]
-        case "hidden":
-            some[:, 2] = some[:, 1] + 1e-5 * y[:, None]
-        case "dummy":
-            some[:, 2] = rng.random(some[:, 2].shape) < 0.04
-        case "flat in a class":
-            some[y == 0, 2] = 3
-        case "far apart":
-            some += 1e5 * y[:, None, None]
-        case "offset":
-            some += 1e6
-        case "outlier":
-            some[7, 1] = 4e5
-        case "tiny":
-            some *= 1e-13
-        case "repeated":
-            some[8:] = some[np.unique(y, return_index=True)[1][y[8:]]]
-        case "gaps":
-            some[rng.random(some.shape) < 0.03] = np.nan
-    return X
-
-
-FAULTS = ["constant", "average reference", "float32 reference", "copy", "separating", "hidden"]
-FAULTS += ["dummy", "flat in a class", "far apart", "offset", "outlier", "tiny", "repeated", "gaps"]
 
 
 @pytest.mark.parametrize(("n", "p"), [(150, 5), (40, 16), (30, 60)])

@@ -18,9 +18,9 @@ def trials(n, p, T, K=2, seed=0):
     return X * rng.uniform(0.5, 3, (p, 1)) + rng.normal(size=(p, T)), y
 
 
-def fitted(estimator, X, y):
+def fitted(estimator, X, y, weights=None):
     with warnings.catch_warnings(action="ignore"):
-        return clone(estimator).fit(X, y)
+        return clone(estimator).fit(X, y, weights)
 
 
 def proba_among(classes, clf, X):
@@ -57,3 +57,42 @@ def looped(estimator, X, y, splits, scoring="accuracy", generalize=False):
             np.add.at(confusion[t], tuple(cells), 1)
     proba /= np.where(times, times, np.nan)[:, None, None]
     return scores if generalize else scores[..., 0], proba, confusion
+
+
+def awkward(fault, X, y):
+    """Only some of the slices have it."""
+    rng, some = np.random.default_rng(0), X[:, :, 1::2]
+    match fault:
+        case "constant":
+            some[:, 1] = 0.1
+        case "average reference":
+            some -= some.mean(axis=1, keepdims=True)
+        case "float32 reference":
+            some[:] = np.float32(some - some.mean(axis=1, keepdims=True))
+        case "copy":
+            some[:, 0] = some[:, 1]
+        case "separating":
+            some[:, 2] = y[:, None]
+        case "hidden":
+            some[:, 2] = some[:, 1] + 1e-5 * y[:, None]
+        case "dummy":
+            some[:, 2] = rng.random(some[:, 2].shape) < 0.04
+        case "flat in a class":
+            some[y == 0, 2] = 3
+        case "far apart":
+            some += 1e5 * y[:, None, None]
+        case "offset":
+            some += 1e6
+        case "outlier":
+            some[7, 1] = 4e5
+        case "tiny":
+            some *= 1e-13
+        case "repeated":
+            some[8:] = some[np.unique(y, return_index=True)[1][y[8:]]]
+        case "gaps":
+            some[rng.random(some.shape) < 0.03] = np.nan
+    return X
+
+
+FAULTS = ["constant", "average reference", "float32 reference", "copy", "separating", "hidden"]
+FAULTS += ["dummy", "flat in a class", "far apart", "offset", "outlier", "tiny", "repeated", "gaps"]

@@ -81,11 +81,28 @@ def centre_many(values, picks, centres, codes, units, results, int n_threads):
     return squares
 
 
-def sum_by_label(rows, codes, ptrdiff_t n_classes, shift, int n_threads):
-    """(labellings, classes, p): the sums of the rows less `shift`, for (labellings, n) codes.
+def label_columns(Codes codes not None, places, ptrdiff_t n_columns):
+    """Of labels that were numbered row by row: (columns, rows) `places`, and each one's count."""
+    cdef ptrdiff_t b, i, first, K = codes.n_codes, n = len(codes.codes) // n_columns
+    cdef const int32_t *code = <int32_t *>cnp.PyArray_DATA(codes.codes)
+    cdef const int32_t *place = <int32_t *>contiguous(places, cnp.NPY_INT32, K)
+    if K and places.view(np.uint32).max() >= K:
+        raise IndexError("no such class")
+    cdef cnp.ndarray found = np.empty((n_columns, n), np.int32)
+    cdef cnp.ndarray counts = np.zeros((n_columns, K), np.intp)
+    cdef int32_t *to = <int32_t *>cnp.PyArray_DATA(found)
+    cdef ptrdiff_t *count = <ptrdiff_t *>cnp.PyArray_DATA(counts)
+    cdef int32_t own
+    for first in range(0, n, 256):  # which stay in cache while each column reads them
+        for b in range(n_columns):
+            for i in range(first, min(first + 256, n)):
+                own = to[b * n + i] = place[code[i * n_columns + b]]
+                count[b * K + own] += 1
+    return found, counts
 
-    Also the shift that was taken, which is 0 for small integers: their sums are exact.
-    """
+
+def sum_by_label(rows, codes, ptrdiff_t n_classes, shift, int n_threads):
+    """(labellings, classes, p): the sums of the rows less `shift`, for (labellings, n) codes."""
     cdef c.gda_matrix x
     _alive = describe(rows, &x)
     if x.columns != NULL and x.n_columns > 1 or len(codes) < 1:
@@ -94,13 +111,12 @@ def sum_by_label(rows, codes, ptrdiff_t n_classes, shift, int n_threads):
     cdef bint is_small = x.rows.type > c.GDA_F16
     job.n_labellings, job.n_classes, job.x, job.n_threads = len(codes), n_classes, &x, n_threads
     job.codes = <int32_t *>contiguous(codes, cnp.NPY_INT32, job.n_labellings * x.n_rows)
-    if codes.size and not 0 <= codes.min() <= codes.max() < n_classes:
+    if codes.size and codes.view(np.uint32).max() >= n_classes:
         raise IndexError("no such class")
-    shift = 0 * shift if is_small else shift
     sums = np.zeros((job.n_labellings, n_classes, x.n_columns))
     job.kernels = target.float32 if is_small else target.float64
     job.shift, job.sums = doubles(shift, x.n_columns), doubles(sums, sums.size)
     with nogil:
         status = c.gda_sum_by_label(&job)
     checked(status)
-    return sums, shift
+    return sums

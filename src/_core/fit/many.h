@@ -8,7 +8,7 @@ gda_status gda_fit_many(const gda_fit_kernels *kernels, const gda_many_job *job,
 
 // The sums by class of the same rows, under several labellings.
 typedef struct {
-    // Float32's kernels may serve integers of up to 16 bits, which they sum exactly and unshifted.
+    // Float32's kernels may serve integers of up to 16 bits, which they sum exactly, and then shift.
     const gda_score_kernels *kernels;
     const gda_matrix *x;  // with adjacent values
     const double *shift;  // what to take off each column first

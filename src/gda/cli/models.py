@@ -14,6 +14,7 @@ from gda.errors import Message, listing, message_of, warn
 from gda.fitting import check_complete, check_streamable, fit_model
 from gda.gaussians import BY_KIND
 from gda.loading import load
+from gda.many.model import BatchedModel
 from gda.model import Model
 from gda.moments import Moments
 from gda.options import Options
@@ -32,6 +33,8 @@ def load_model(path: Path, changes: dict[str, Any]) -> Deployable:
         return model.with_options(**changes) if changes else model
     if isinstance(model, Moments):
         raise ValueError(f"{path} holds moments; make a model of them with gda fit --resume")
+    if isinstance(model, BatchedModel):
+        raise ValueError(f"{path} holds many models; save the one to use, as in many[0].save(...)")
     if not isinstance(model, LinearModel):
         raise ValueError(f"{path} holds a background, which has no classes to predict")
     if changes.get("missing") == "marginalize":

@@ -9,6 +9,7 @@ from gda.detectors.background import BackgroundModel
 from gda.discriminative.linear import LinearModel
 from gda.errors import listing, require
 from gda.loading import Saved
+from gda.many.model import BatchedModel
 from gda.model import Model
 from gda.moments import Moments
 
@@ -25,8 +26,16 @@ def describe(saved: Saved) -> Result:
     if isinstance(saved, BackgroundModel):
         seen = saved.moments
         sizes = [counted(seen.n_rows, "row"), counted(seen.n_features, "feature")]
-        found = {"model": "background", "n_features": seen.n_features, "n_rows": seen.n_rows}
+        found: dict[str, Any] = {
+            "model": "background",
+            "n_features": seen.n_features,
+            "n_rows": seen.n_rows,
+        }
         return f"Background: {', '.join(sizes)}", found
+
+    if isinstance(saved, BatchedModel):
+        found = {"model": "batched", "n_models": len(saved), "classes": saved.classes.tolist()}
+        return f"Batched: {counted(len(saved), 'model')} of {saved.options.name}", found
 
     facts: dict[str, Any] = {
         "classes": saved.classes.tolist(),

@@ -12,7 +12,8 @@ from gda._base.typing import Array, Data, Indices
 from gda.errors import listing
 from gda.estimators.base import options_of
 from gda.fitting.merits import MERITS
-from gda.many.problems import encoded, naming
+from gda.many.layout import LabelColumns
+from gda.many.problems import naming
 from gda.moments.folds import Folds, stratified
 from gda.validation.design import Design, Problems
 from gda.validation.permutations import Permutations
@@ -76,12 +77,13 @@ def cross_validate(
         raise ValueError("generalize needs X of shape (n, p, T), and no neighbours")
     if not (n := problems.n_rows):
         raise ValueError("there is nothing to fit: X has no rows")
-    classes, labels = encoded(y, n)
+    classes, codes, _ = LabelColumns.of_one(y, n)
+    labels = codes[0].astype(np.intp)
     if groups is not None:
         if len(groups) != n:
             raise ValueError(f"X has {n} rows, but groups has {len(groups)}")
         with naming("groups, read as labels"):
-            groups = encoded(groups, n)[1]
+            groups = LabelColumns.of_one(groups, n).codes[0].astype(np.intp)
     folds = _folds(cv, problems, classes, labels, groups, options.half_life is not None)
     shuffled = Permutations(permutations, random_state, classes, labels, folds, groups)
     design = Design(options, problems, classes, labels, folds, shuffled, bool(generalize))

@@ -12,7 +12,7 @@ from gda.options import Options
 
 # The squares of lighter weights underflow, and the sums of heavier ones may overflow.
 _LIGHTEST, _HEAVIEST = 1e-140, 1e280
-_SKIPPING = "A stream can use such rows only for NaiveBayes; fit and files use them for all models."
+SKIPPING = "A stream can use such rows only for NaiveBayes; fit and files use them for all models."
 
 
 def check_streamable(options: Options) -> None:
@@ -38,8 +38,7 @@ def fit_model(
     if rows is None:
         check_streamable(options)
     moments, told = moments.copy(), told or Told()
-    check_has_weight(moments)
-    options.check_width(moments.n_features)
+    check_fittable(moments, options)
     told.check_skipped(moments)
     model = as_model(estimate(moments, options, rows), moments, options)
     if model.estimate.warning and not told.of_few_rows:
@@ -73,11 +72,7 @@ class Told:
         """Refuse to lose a class, and warn again whenever the count has doubled."""
         if not moments.n_skipped:
             return
-        if lost := moments.lost_classes():
-            raise ValueError(
-                f"every row of class {listing(lost)} has a missing value, and was skipped. "
-                + _SKIPPING
-            )
+        _check_loses_no_class(moments)
         if moments.n_skipped >= 2 * self.skipped:
             if moments.n_skipped != self.first_skipped:
                 warn_of_skipped(moments)
@@ -86,7 +81,20 @@ class Told:
 
 def warn_of_skipped(moments: Moments) -> None:
     count = f"{moments.n_skipped:,} of {moments.n_rows:,}"
-    warn(f"{count} rows have a missing value, and were skipped. {_SKIPPING}")
+    warn(f"{count} rows have a missing value, and were skipped. {SKIPPING}")
+
+
+def check_fittable(moments: Moments, options: Options) -> None:
+    check_has_weight(moments)
+    options.check_width(moments.n_features)
+    _check_loses_no_class(moments)
+
+
+def _check_loses_no_class(moments: Moments) -> None:
+    if moments.n_skipped and (lost := moments.lost_classes()):
+        raise ValueError(
+            f"every row of class {listing(lost)} has a missing value, and was skipped. {SKIPPING}"
+        )
 
 
 def check_has_weight(moments: Moments) -> None:
@@ -105,7 +113,7 @@ def _why_nothing(moments: Moments) -> str:
     if moments.n_rows == 0:
         return "there is nothing to fit: 0 sample(s) were given, and a minimum of 1 is required"
     if moments.n_skipped == moments.n_rows:
-        return "there is nothing to fit: every row has a missing value. " + _SKIPPING
+        return "there is nothing to fit: every row has a missing value. " + SKIPPING
     return "there is nothing to fit: every sample_weight is zero"
 
 

@@ -75,7 +75,7 @@ def products(few: Floats, many: Floats, n_threads: int) -> Floats:
 def products_less(base: Floats | None, rows: Floats, n_threads: int) -> Floats:
     """The lower triangles of `base` less the products of some rows; or of those, with no base."""
     models = rows.shape[:2] if base is None else np.broadcast_shapes(base.shape[:2], rows.shape[:2])
-    results = models_last(models, rows.shape[-1], rows.shape[-1])
+    results = models_last(models, rows.shape[-1], rows.shape[-1])  # nothing is written above
     run("matrices", base, [rows], n_threads, results=results)
     return results
 

@@ -85,6 +85,13 @@ class Table(NamedTuple):
             if len(some := places[places.searchsorted(start) : places.searchsorted(stop)]):
                 yield some, take_rows(block, some - start)
 
+    def between(self, start: int, stop: int | None) -> "Table":
+        """These rows alone."""
+        stop = self.n_rows if stop is None else min(stop, self.n_rows)
+        if stop - start == self.n_rows:
+            return self
+        return self._replace(n_rows=stop - start, read=lambda a, b: self.read(start + a, start + b))
+
     def take(self, places: Indices) -> Floats:
         """A copy of the rows at these places, in any order."""
         order, rows, at = places.argsort(kind="stable"), np.empty((len(places), self.n_columns)), 0

@@ -18,6 +18,8 @@ from gda.options import Options
 
 #: Fewer models than this are sooner fitted one by one.
 LEAST_MODELS = 3
+#: A variance that is a smaller share of the sum that it is left of has lost too many digits.
+LEAST_LEFT = 1e-3
 
 #: Makes a new scatter from the means and the further arrays of some models.
 Scatter: TypeAlias = Callable[..., Covariances]

@@ -8,8 +8,7 @@ import numpy as np
 from gda._base.grouping import scattered
 from gda._base.typing import Array, Data, Floats, Indices
 from gda.errors import BadValueError, Message, message_of
-from gda.inputs import Table, as_labels, as_table
-from gda.inputs.classes import unify
+from gda.inputs import Block, Table, as_table
 
 
 def has_slices(X: Data) -> bool:
@@ -38,31 +37,25 @@ def with_gaps(values: Array, nodata: float | None) -> Array:
     return table.take(np.arange(len(values))).reshape(values.shape)
 
 
-def selected(table: Table, columns: Indices | None) -> Table:
+def selected(table: Table, columns: Indices | slice | None) -> Table:
     """Some of the columns, read in place."""
     if columns is None:
         return table
-    picks = columns.tolist()
+    picks = range(table.n_columns)[columns] if isinstance(columns, slice) else columns.tolist()
 
-    def read(start: int, stop: int) -> list[Array]:
+    def read(start: int, stop: int) -> Block:
         block = table.read(start, stop)
-        return [block[j] if isinstance(block, list) else block[:, j] for j in picks]
+        if isinstance(block, list):
+            return [block[j] for j in picks]
+        return block[:, columns] if isinstance(columns, slice) else [block[:, j] for j in picks]
 
     names = table.names and tuple(table.names[j] for j in picks)
     return table._replace(n_columns=len(picks), names=names, read=read)
 
 
-def encoded(y: Data, n_rows: int) -> tuple[Array, Indices]:
-    """The classes, sorted, and each row's position among them."""
-    codes, values = as_labels(y, n_rows).encode(0, n_rows, 1)
-    classes = unify(values[:0], values)[1]
-    order = classes.argsort()
-    return classes[order], order.argsort()[codes.to_numpy()]
-
-
-def origin_of(rows: Array) -> Floats:
-    """(..., 1, p): near the mean of the rows, and exactly the value of a constant column."""
-    few, first = rows[..., scattered(np.arange(rows.shape[-2]), 16), :], rows[..., :1, :]
+def origin_of(rows: Array, picks: Indices) -> Floats:
+    """(..., 1, p): near the mean of some rows, and exactly the value of a constant column."""
+    few, first = rows[..., scattered(picks, 16), :], rows[..., picks[:1], :]
     with np.errstate(all="ignore"):  # what is not finite is found in the sums
         origin: Floats = first + np.subtract(few, first, dtype=np.float64).mean(-2, keepdims=True)
     return origin
@@ -70,7 +63,7 @@ def origin_of(rows: Array) -> Floats:
 
 @contextmanager
 def naming(
-    model: str, rows: Indices | None = None, columns: Indices | None = None
+    model: str, rows: Indices | range | None = None, columns: Indices | None = None
 ) -> Iterator[None]:
     """Let errors name the model, and the place in X of those `rows` and `columns` of it."""
     try:

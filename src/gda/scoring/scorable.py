@@ -91,6 +91,11 @@ class Scorable:
             results[name] = self._look_up(results[name], out)
         return results
 
+    def fill(self, output: Output, X: Data, out: Array, n_threads: int | None) -> None:
+        """Write an output's values to rows that may be a slice of wider ones."""
+        assert output.values is not None
+        self._scorer((output,)).score(self.table(X), {output.values: out}, n_threads)
+
     def _look_up(self, positions: Array, out: Array | None) -> Array:
         """In pieces, since `take` first widens all the positions that it is given."""
         labels = np.empty(positions.shape, self.classes.dtype) if out is None else out

@@ -9,7 +9,7 @@ from gda._base.typing import Array, Floats, Indices
 from gda.completion import gathered
 from gda.errors import Message
 from gda.estimation import estimate
-from gda.fitting.fit import as_model, check_complete, check_has_weight
+from gda.fitting.fit import as_model, check_complete, check_fittable
 from gda.fitting.folds import Rows
 from gda.inputs import LabelledRows, Table, as_table
 from gda.inputs.labels import Labels
@@ -55,8 +55,7 @@ class Alone:
 
     def _model(self, moments: Moments, rows: LabelledRows | None = None) -> Model:
         check_complete(moments, self._options)
-        check_has_weight(moments)
-        self._options.check_width(moments.n_features)
+        check_fittable(moments, self._options)
         return as_model(estimate(moments, self._options, rows), moments, self._options)
 
     def _refitted(self, fold: int) -> Model:

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from gda._base.typing import Array, Floats
+from gda.saving import archive
 
 # Means of the same scores, taken in another order, must not differ.
 _ROUNDING = 1e-10
 _MOST_CLASSES_SHOWN = 12
 
 
+@archive.public
 @dataclass(frozen=True, eq=False, repr=False)
 class CrossValidation:
     """The result of `gda.cross_validate`. Shapes are without T if X has no third axis.

@@ -16,12 +16,9 @@ from gda._base.typing import Array, Floats, Indices, Mask
 from gda.gaussians import ClassCovariances, Covariances, DiagonalCovariances, SharedCovariance
 from gda.gaussians.many import ManyByClass, ManyShared, centred, products_less
 from gda.gaussians.many_wide import ManyWide, Rows, suits_rows
-from gda.many.batches import BatchMoments
+from gda.many.batches import LEAST_LEFT, BatchMoments
 from gda.many.problems import origin_of
 from gda.moments.fill_values import may_be_refused, sampled_rows
-
-# A variance that is a smaller share of the sum that it is left of has lost too many digits.
-_LEAST_LEFT = 1e-3
 
 
 class Round(NamedTuple):
@@ -67,7 +64,7 @@ class Slab:
         self.problems, self._n_threads = problems, n_threads
         given, n = _by_model(values.reshape(1, *values.shape[:2], -1)), len(values)
         #: (1, S, 1, p). Through the first row, so that a constant column becomes exact zeros.
-        self.origin = origin_of(given)
+        self.origin = origin_of(given, np.arange(n))
         #: (1, S, 1, p): the sums of the squares of all the rows.
         self._rows, self.squares = centred(given, np.arange(n)[None, None], self.origin, n_threads)
         self._values = self._rows[0].transpose(1, 2, 0)
@@ -102,7 +99,7 @@ class Slab:
     def _by_class(self, values: Floats, labels: Indices, K: int) -> Floats:
         """(V, K, p, S), of (rows, p, S) values under (V, rows) labels."""
         flat, codes = values.reshape(len(values), -1), np.ascontiguousarray(labels, np.int32)
-        sums = _core.sum_by_label(flat, codes, K, np.zeros(flat.shape[1]), self._n_threads)[0]
+        sums = _core.sum_by_label(flat, codes, K, np.zeros(flat.shape[1]), self._n_threads)
         return sums.reshape(len(labels), K, *values.shape[1:])
 
     def _sums(self, name: str, values: Floats, held: Floats, round: Round) -> tuple[Floats, Floats]:
@@ -133,7 +130,7 @@ class Slab:
             gaps, between = sums / counts[:, None], sums / np.sqrt(counts)[:, None]
             scatter, arrays, variances, peaks = _SCATTERS[structure](self, round, held, between)
             means = gaps + self.origin
-            is_sound = np.asarray((variances >= _LEAST_LEFT * peaks).all(axis=(-2, -1)))
+            is_sound = np.asarray((variances >= LEAST_LEFT * peaks).all(axis=(-2, -1)))
         sizes = counts, counts, int(counts.sum())
         return BatchMoments(classes[round.counts > 0], *sizes, means, scatter, arrays), is_sound
 

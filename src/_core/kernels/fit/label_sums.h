@@ -12,15 +12,17 @@ INLINE void sum_runs(const gda_label_tile *tile, gda_type type, ptrdiff_t column
     ptrdiff_t size = gda_type_size(type),
               width = gda_min(SUM_VECTORS * LANES, tile->width - column);
     const char *data = tile->rows + column * size;
+    const double *shift = tile->shift + column;
     vreal shifts[SUM_VECTORS] = {0};
     for (int j = 0; j < SUM_VECTORS * LANES; j++)
         shifts[j / LANES][j % LANES] =
-            GDA_BITS == 64 && j < width ? (real)tile->shift[column + j] : 0;
+            GDA_BITS == 64 && j < width ? (real)shift[j] : 0;
     for (ptrdiff_t run = 0, i = 0; run < tile->n_runs; run++) {
         double *to = tile->sums + run * tile->stride + column;
         while (i < tile->ends[run]) {
             vreal sums[SUM_VECTORS] = {0};
-            for (ptrdiff_t end = gda_min(tile->ends[run], i + MOST_SUMMED); i < end; i++) {
+            ptrdiff_t count = gda_min(tile->ends[run] - i, MOST_SUMMED);
+            for (ptrdiff_t end = i + count; i < end; i++) {
                 const char *row =
                     data + tile->picks[i] * (GDA_SUMMED_BYTES / sizeof(real)) * (size_t)size;
                 UNROLL
@@ -31,7 +33,8 @@ INLINE void sum_runs(const gda_label_tile *tile, gda_type type, ptrdiff_t column
             real totals[SUM_VECTORS * LANES];
             UNROLL
             for (int v = 0; v < SUM_VECTORS; v++) store(totals + v * LANES, sums[v]);
-            for (ptrdiff_t j = 0; j < width; j++) to[j] += totals[j];
+            for (ptrdiff_t j = 0; j < width; j++) 
+                to[j] += GDA_BITS == 64 ? totals[j] : totals[j] - (double)count * shift[j];
         }
     }
 }

@@ -39,6 +39,19 @@ static column_group open_group(const gda_matrix *x, gda_selection rows, ptrdiff_
     return group;
 }
 
+// Through a register: a vector that is read from several small stores has to wait for them all.
+#define STRIDED_ITEM(lane, type)                                                                   \
+    __extension__({                                                                                \
+        type item;                                                                                 \
+        memcpy(&item, first + (lane) * column->stride, sizeof item);                               \
+        item;                                                                                      \
+    })
+#define GATHER_IF(type)                                                                            \
+    if (size == sizeof(type)) {                                                                    \
+        VECTOR_OF(type) items = {EACH_LANE(STRIDED_ITEM, type)};                                   \
+        memcpy(spare.bytes, &items, sizeof items);                                                 \
+    }
+
 // The values in selected rows i to i + LANES of any column; zeros stand for rows past the last.
 PASS vreal load_from_column(const column_group *group, int c, ptrdiff_t i) {
     const gda_run *column = group->columns + c;
@@ -49,6 +62,15 @@ PASS vreal load_from_column(const column_group *group, int c, ptrdiff_t i) {
     if (!picks && column->stride == size && count == LANES) {
         from = column->data + i * size;
         prefetch(group->next[c] + (uintptr_t)(i * size));
+    } else if (!picks && count == LANES) {
+        const char *first = column->data + i * column->stride;
+        GATHER_IF(uint64_t);
+GATHER_IF(uint32_t);
+GATHER_IF(uint16_t);
+GATHER_IF(uint8_t);
+        for (int lane = 0; lane < LANES; lane++)
+            prefetch(group->next[c] + (uintptr_t)((i + lane) * column->stride));
+        from = spare.bytes;
     } else {
         WITH_CONSTANT(bytes, size, 8, {
             for (ptrdiff_t r = i; r < i + count; r++)
