@@ -13,7 +13,7 @@ from sklearn import model_selection as selection
 
 import gda
 from gda._base import progress
-from gda.moments.folds import Folds, stratified
+from gda.moments.folds import Folds, Strata
 from gda.validation.permutations import Permutations
 from loops import trials
 from memory import peak_bytes
@@ -28,7 +28,7 @@ def drawn(labels, folds, groups=None, most=64):
 
 def test_labels_are_shuffled_within_each_fold_and_group():
     y, groups = trials(60, 1, 1, 3)[1], np.arange(60) % 2
-    folds = Folds.numbered(fold := stratified(y, 3), 3)
+    folds = Folds.numbered(fold := Strata(np.bincount(y), 3).folds(y), 3)
     for given, cells in (None, fold), (groups, 2 * fold + groups):
         labels = drawn(y, folds, given)
         assert len(np.unique(labels, axis=0)) == 40

@@ -1,12 +1,13 @@
 """The subcommands. Each takes the parsed flags, and gives what is to be printed."""
 
 from argparse import Namespace
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import gda
 from gda._base.machine import resolve_threads
+from gda._base.typing import Floats, Indices
 from gda.cli import models, results
 from gda.cli.report import counted, progress_bar
 from gda.cli.results import Result
@@ -23,8 +24,10 @@ _MOST_DECODERS = 6
 
 
 def fit(flags: Namespace) -> Result:
-    # The resumed model may be replaced: that is the way to keep one up to date.
-    models.check_output(flags.output, [Path(name) for name in flags.data], ".gda")
+    if flags.output:  # The resumed model may be replaced: that is the way to keep one up to date.
+        models.check_output(flags.output, [Path(name) for name in flags.data], ".gda")
+    if flags.groups is not None:
+        flags.exclude = [*(flags.exclude or ()), flags.groups]
     options, moments = models.starting_point(flags.resume, _given(flags, Options))
     if flags.data:
         with progress_bar("Fitting") as progress:
@@ -33,8 +36,31 @@ def fit(flags: Namespace) -> Result:
                 moments, options, flags.data, flags.label, **reading
             )
     model = models.finish(moments, options, flags.partial)
-    model.save(flags.output)
-    return results.written(model, flags.output)
+    found = _cross_validated(flags, model) if flags.cv else None
+    if flags.output:
+        model.save(flags.output)
+    fitted = results.written(model, flags.output) if flags.output else results.describe(model)
+    return results.validated(fitted, *found) if found else fitted
+
+
+def _cross_validated(flags: Namespace, model: gda.Model) -> tuple["gda.io.Evaluation", Floats]:
+    from gda.io.columns import Columns
+    from gda.io.sources import Tables
+    from gda.io.validation import Validation
+
+    def split_groups(labels: Indices, groups: Indices, count: int) -> Indices:
+        from gda.estimators import validation  # scikit-learn takes a second to load
+
+        return validation.split_groups(labels, groups, count)
+
+    tables, options = (
+        Tables(flags.data, _reading(flags)["csv"]),
+        replace(model.options, n_threads=flags.n_threads),
+    )
+    roles = flags.label, flags.weight, flags.groups
+    columns = Columns(model.schema, flags.features, flags.exclude, *roles)
+    with progress_bar("Cross-validating") as progress:
+        return Validation(model, options, tables, columns, progress).run(flags.cv, split_groups)
 
 
 def predict(flags: Namespace) -> Result:

@@ -15,6 +15,7 @@ _COMMANDS = {
         "DATA... --label COL -o MODEL",
         "train.csv --label species --exclude id -o model.gda",
         "'days/*.parquet' --label fault --model qda -o model.gda",
+        "trials.csv --label choice --cv 5 --groups subject",
         "today.parquet --label fault --resume model.gda -o model.gda",
     ),
     "predict": (
@@ -75,13 +76,27 @@ def parse(arguments: Sequence[str]) -> Namespace:
             flags = parser.parse_intermixed_args(
                 _with_signs(arguments[1:]), Namespace(command=name)
             )
-            if name == "fit" and not (flags.data or flags.resume):
-                parser.error("the following arguments are required: DATA")
-            if name == "fit" and flags.data and flags.label is None:
-                parser.error("the following arguments are required: --label")
+            if name == "fit":
+                _check_fit(parser, flags)
             return flags
     top.parse_args(arguments or ["--help"])
     raise UsageError("the command must come first (see gda --help)")
+
+
+def _check_fit(parser: ArgumentParser, flags: Namespace) -> None:
+    lacking = {
+        "-o/--output": flags.output is None and flags.cv is None,
+        "DATA": not (flags.data or flags.resume),
+        "--label": flags.data and flags.label is None,
+        "--cv": flags.groups is not None and flags.cv is None,
+    }
+    if any(lacking.values()):
+        names = ", ".join(name for name in lacking if lacking[name])
+        parser.error(f"the following arguments are required: {names}")
+    if flags.cv is not None and flags.cv < 2:
+        parser.error(f"--cv needs 2 or more folds; got {flags.cv}")
+    if flags.cv is not None and (flags.resume or flags.partial):
+        parser.error("--cv needs all the rows, so it goes with neither --resume nor --partial")
 
 
 def _with_signs(arguments: Sequence[str]) -> list[str]:
@@ -103,10 +118,13 @@ def _add_arguments(parser: ArgumentParser, name: str) -> None:
     elif name != "fit":
         add("model", type=Path, metavar="MODEL", help="a .gda file")
     if name not in ("evaluate", "info"):
-        add("-o", "--output", type=Path, required=True, metavar="FILE", help="the file to write")
+        needed = name != "fit"  # which may only cross-validate
+        add("-o", "--output", type=Path, required=needed, metavar="FILE", help="the file to write")
     if name == "fit":
         add("--resume", type=Path, metavar="MODEL", help="add to its rows, and keep its options")
         add("--partial", action="store_true", help="allow one class, in a shard to be merged")
+        add("--cv", type=int, metavar="K", help="cross-validate too, in K stratified folds")
+        add("--groups", metavar="COL", help="for --cv: keep each group of rows in one fold")
     if name == "predict":
         add("--proba", action="store_true", help="add the probability of each class")
     if name == "export":

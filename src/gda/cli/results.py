@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from gda._base.typing import Floats
 from gda.cli.report import counted
 from gda.detectors.background import BackgroundModel
 from gda.discriminative.linear import LinearModel
@@ -86,6 +87,14 @@ def evaluation(found: "Evaluation") -> Result:
         "unknown_labels": found.unknown_labels,
         "confusion_matrix": found.confusion.tolist(),
     }
+
+
+def validated(fitted: Result, found: "Evaluation", accuracies: Floats) -> Result:
+    text, facts = evaluation(found)
+    each = " ".join(f"{accuracy:.4f}" for accuracy in accuracies)
+    heading = f"Held out, in {len(accuracies):,} folds, whose accuracies are {each}"
+    facts = {"cv": facts | {"fold_accuracies": accuracies.tolist()}}
+    return f"{fitted[0]}\n\n{heading}\n{text}", fitted[1] | facts
 
 
 def _confusion(found: "Evaluation") -> list[str]:

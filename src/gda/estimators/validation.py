@@ -1,12 +1,11 @@
 """`cross_validate`: from scikit-learn's estimators and splitters to a design."""
 
-import numbers
 from collections.abc import Iterator
 
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold, check_cv
 
-from gda._base.checks import check_choice, check_count
+from gda._base.checks import check_choice, check_count, is_number
 from gda._base.progress import ProgressLine
 from gda._base.typing import Array, Data, Indices
 from gda.errors import listing
@@ -14,7 +13,7 @@ from gda.estimators.base import options_of
 from gda.fitting.merits import MERITS
 from gda.many.layout import LabelColumns
 from gda.many.problems import naming
-from gda.moments.folds import Folds, stratified
+from gda.moments.folds import Folds, Strata
 from gda.validation.design import Design, Problems
 from gda.validation.permutations import Permutations
 from gda.validation.result import CrossValidation
@@ -106,15 +105,15 @@ def _folds(
     if isinstance(cv, str):
         check_choice("cv, as a string,", cv, ("loo",))
         return Folds.each_row(n) if groups is None else Folds.numbered(groups, groups.max() + 1)
-    if isinstance(cv, numbers.Number):
+    if is_number(cv):
         check_count("cv", cv, least=2)
-        most = np.bincount(labels).max() if groups is None else groups.max() + 1
-        if cv > most:
-            what = "rows of the largest class" if groups is None else "groups"
-            raise ValueError(f"cv={cv} is more than the {most} {what}")
-        if groups is None:
-            return Folds.numbered(stratified(labels, int(cv)), int(cv))  # type: ignore[call-overload]
-        cv = StratifiedGroupKFold(cv)
+        if groups is not None:
+            return Folds.numbered(split_groups(labels, groups, cv), cv)
+        if cv > (sizes := np.bincount(labels)).max():
+            raise ValueError(
+                f"{cv} folds are more than the {sizes.max()} rows of the largest class"
+            )
+        return Folds.numbered(Strata(sizes, cv).folds(labels), cv)
     positions = np.arange(n)
 
     def splits() -> Iterator[tuple[Indices, Indices]]:
@@ -133,6 +132,18 @@ def _folds(
     folds = Folds.of(splits(), n, ordered)
     if not len(folds.tests):
         raise ValueError("cv gave no splits")
+    return folds
+
+
+def split_groups(labels: Indices, groups: Indices, count: int) -> Indices:
+    """The fold of each row, with whole groups in each and the classes as even as they allow."""
+    if count > groups.max() + 1:
+        raise ValueError(f"{count} folds are more than the {groups.max() + 1} groups")
+    folds = np.empty(len(labels), np.intp)
+    for fold, (_, test) in enumerate(StratifiedGroupKFold(count).split(labels, labels, groups)):
+        if not len(test):
+            raise ValueError(f"the groups are too few or uneven to fill {count} folds: take fewer")
+        folds[test] = fold
     return folds
 
 

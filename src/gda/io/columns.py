@@ -95,11 +95,12 @@ class Columns:
 
     def _excluded(self, table: SourceTable) -> set[int]:
         # A misspelt name is an error, but a column need not be in every file.
-        return {
-            table.position(column)
+        found = [
+            _position_or_value(table, column)
             for column in self.exclude
             if self.names is None or not table.has_names or table.has(str(column))
-        }
+        ]
+        return {position for position in found if isinstance(position, int)}
 
     def _unused(self, table: SourceTable, used: list[int]) -> list[int]:
         taken = {*used, *table.index_columns, *self._excluded(table)}

@@ -99,7 +99,7 @@ class _Totals:
         K = len(self.classes)
         labels = self.labels.read(rows)
         with rows.locating_errors():
-            truth, weights = self._truth(labels), _weights(rows)
+            truth, weights = self._truth(labels), weights_of(rows)
             X = rows.X._replace(float32=False)
             predicted, log_proba = self.model.results(
                 (POSITION, LOG_PROBA), X, self.n_threads
@@ -140,7 +140,7 @@ class _Totals:
         return Evaluation(self.n_rows, accuracy, log_loss, self.classes, unknown, self.confusion)
 
 
-def _weights(rows: Batch) -> Floats:
+def weights_of(rows: Batch) -> Floats:
     given = as_weights(rows.weight, len(rows))
     weights = np.ones(len(rows)) if given is None else np.asarray(given, np.float64)
     check_weights(weights, 0)

@@ -60,13 +60,15 @@ class LabelReader:
         self.spellings |= {label: label for label in known if isinstance(label, str)}
         self.missing = {"", *missing_labels(csv)} - self.spellings.keys()
 
-    def read(self, batch: Batch) -> pa.Array:
-        """Convert the labels of a batch that has rows."""
-        column, selection = batch.others[0], batch.selection
+    def read(self, batch: Batch, which: int = 0) -> pa.Array:
+        """Convert the labels of a batch that has rows, or another of its further columns."""
+        column, selection = batch.others[which], batch.selection
         is_text = selection.label is None or not selection.table.has_types
 
+        name = quote(selection.other_names[which])
+
         def locate(row: int) -> str:
-            return f"{batch.locate(row)}, column {quote(selection.other_names[0])}"
+            return f"{batch.locate(row)}, column {name}"
 
         may_be_missing = column.null_count or pa.types.is_floating(column.type)
         if (

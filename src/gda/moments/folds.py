@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gda._base.grouping import split_by
 from gda._base.typing import Indices
 from gda.moments.moments import Moments
 
@@ -56,13 +57,32 @@ class Folds(NamedTuple):
         return bool(len(self.tests) and not self.trains and (self.times_held_out() == 1).all())
 
 
-def stratified(labels: Indices, count: int) -> Indices:
-    """The fold of each row, as scikit-learn's `StratifiedKFold` has it without shuffling."""
-    _, firsts, classes = np.unique(labels, return_index=True, return_inverse=True)
-    order = firsts[classes].argsort(kind="stable")  # by class, in the order of their appearance
-    folds = np.empty(len(labels), np.intp)
-    folds[order] = np.sort(firsts[classes][order] * count + np.arange(len(labels)) % count) % count
-    return folds
+class Strata:
+    """Deals rows out to folds as scikit-learn's `StratifiedKFold` does without shuffling.
+
+    The classes stand in line in the order in which they appear, and the places in that line go
+    to the folds in turn. Each class's rows then take its places, those of the first fold first.
+    """
+
+    def __init__(self, sizes: Indices, count: int) -> None:
+        """From the rows that each class will have in all."""
+        self._sizes, self._count = sizes, count
+        self._starts, self._dealt = np.full(len(sizes), -1), np.zeros(len(sizes), np.intp)
+
+    def folds(self, labels: Indices) -> Indices:
+        """Of the next rows."""
+        folds, count = np.empty(len(labels), np.intp), self._count
+        for rows in sorted(split_by(labels), key=lambda rows: rows[0]):
+            if self._starts[k := labels[rows[0]]] < 0:
+                self._starts[k] = self._sizes @ (self._starts >= 0)
+            shares = (
+                self._sizes[k] - 1 - (np.arange(count) - self._starts[k]) % count
+            ) // count + 1
+            folds[rows] = shares.cumsum().searchsorted(
+                self._dealt[k] + np.arange(len(rows)), "right"
+            )
+            self._dealt[k] += len(rows)
+        return folds
 
 
 def leaving_out(
