@@ -1,8 +1,10 @@
 """An estimator's options, checked once and free of scikit-learn."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
-from functools import partial
+from functools import lru_cache, partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -46,6 +48,13 @@ class Options:
         for name, checked in _CHECKS.items():
             if values[name] is not defaults[name] and (kept := checked(values[name])) is not None:
                 values[name] = kept
+
+    @staticmethod
+    def of(kind: str, estimator: object) -> "Options":
+        """From its attributes. Plain values are checked only the first time that they are seen."""
+        values = _GETTERS[kind](estimator)
+        is_plain = _PLAIN.issuperset(map(type, values))
+        return (_remembered if is_plain else _from_values)(kind, *values)
 
     @property
     def structure(self) -> type[Covariances]:
@@ -113,8 +122,8 @@ class Options:
     def class_priors(self, classes: Array, counts: Floats) -> Floats:
         """Priors in the order of `classes`; 0 for a class with no rows."""
         if self.priors is None:
-            priors = counts
-        elif isinstance(self.priors, str):
+            return counts / (math.fsum(counts.tolist()) or 1)
+        if isinstance(self.priors, str):
             priors = np.ones(len(classes))
         elif isinstance(self.priors, dict):
             if absent := [label for label in classes.tolist() if label not in self.priors]:
@@ -162,6 +171,15 @@ class Options:
             if state[name] is not None and name not in options.structure.options:
                 raise ValueError(f"{options.name} has no {name}")
         return options
+
+
+def _from_values(kind: str, *values: Any) -> Options:
+    return Options(kind, **dict(zip((*COMMON, *BY_KIND[kind].options), values, strict=True)))
+
+
+_GETTERS = {kind: attrgetter(*COMMON, *each.options) for kind, each in BY_KIND.items()}
+_PLAIN = frozenset([type(None), str, int, float])
+_remembered = lru_cache(64, typed=True)(_from_values)
 
 
 def _restored(name: str, value: Any) -> Any:

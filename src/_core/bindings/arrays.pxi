@@ -94,3 +94,12 @@ cdef object describe(block, c.gda_matrix *x):
                 raise ValueError("the columns differ in length")
     x.columns = columns
     return block, storage
+
+
+cdef extern from "numpy/arrayobject.h":
+    cnp.npy_intp PyArray_CountNonzero(cnp.ndarray) except -1
+
+
+def count_nonzero(cnp.ndarray mask not None):
+    """NumPy's, without the dispatch that would be most of its time in a small fit."""
+    return PyArray_CountNonzero(mask)

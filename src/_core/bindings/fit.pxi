@@ -119,6 +119,30 @@ cdef class Sums:
         """(capacity,): a number that changes whenever a class is merged into."""
         return self.view(self.stamp, self.stamp + self.c.n_classes)
 
+    def export_weights(self, slots):
+        """Copies of the two columns of `weights`, for these classes."""
+        cdef cnp.ndarray checked = self.checked_slots(slots)
+        cdef const ptrdiff_t *slot = <ptrdiff_t *>cnp.PyArray_DATA(checked)
+        cdef ptrdiff_t k, K = len(checked)
+        sums, squares = new_array(cnp.NPY_FLOAT64, K), new_array(cnp.NPY_FLOAT64, K)
+        cdef double *to_sums = doubles(sums, K)
+        cdef double *to_squares = doubles(squares, K)
+        for k in range(K):
+            to_sums[k], to_squares[k] = self.c.weights[2 * slot[k]], self.c.weights[2 * slot[k] + 1]
+        return sums, squares
+
+    def export_means(self, slots):
+        """(slots, n_features)"""
+        cdef cnp.ndarray checked = self.checked_slots(slots)
+        cdef const ptrdiff_t *slot = <ptrdiff_t *>cnp.PyArray_DATA(checked)
+        cdef cnp.npy_intp[2] shape = [len(checked), self.c.n_features]
+        cdef cnp.ndarray means = cnp.PyArray_EMPTY(2, shape, cnp.NPY_FLOAT64, 0)
+        cdef double *to = <double *>cnp.PyArray_DATA(means)
+        cdef ptrdiff_t k, size = shape[1] * sizeof(double)
+        for k in range(shape[0]):
+            memcpy(to + k * shape[1], self.c.means + 2 * slot[k] * self.stride, size)
+        return means
+
     cdef cnp.ndarray checked_slots(self, slots):
         cdef cnp.ndarray checked = new_array(cnp.NPY_INTP, len(slots))
         cdef ptrdiff_t *to = <ptrdiff_t *>cnp.PyArray_DATA(checked)

@@ -8,7 +8,8 @@ gda_status gda_fit_many(const gda_fit_kernels *kernels, const gda_many_job *job,
 
 // The sums by class of the same rows, under several labellings.
 typedef struct {
-    // Float32's kernels may serve integers of up to 16 bits, which they sum exactly, and then shift.
+    // Float32's kernels may serve integers of up to 16 bits, which they sum exactly, and then
+    // shift.
     const gda_score_kernels *kernels;
     const gda_matrix *x;  // with adjacent values
     const double *shift;  // what to take off each column first
@@ -20,8 +21,8 @@ typedef struct {
 
 gda_status gda_sum_by_label(const gda_label_job *job);
 
-// Row i of `results` is row `picks[i]` of `values`, less row `codes[i]` of `centres`, times `units`.
-// `squares` gets the sum of those rows' squares. All but `values` have adjacent models.
+// Row i of `results` is row `picks[i]` of `values`, less row `codes[i]` of `centres`, times
+// `units`. `squares` gets the sum of those rows' squares. All but `values` have adjacent models.
 typedef struct {
     ptrdiff_t n_models, order;
     gda_stack values, centres, units, results, squares;

@@ -6,6 +6,7 @@ import numpy as np
 
 from gda._base.batch import agreed, alone
 from gda._base.typing import Floats, Mask
+from gda._core import ROUNDING, count_nonzero, rounding_noise
 from gda.moments.fill_values import LARGEST_SCALE
 
 #: The least variance of a separating column, as a share of its variance across class means,
@@ -13,8 +14,6 @@ from gda.moments.fill_values import LARGEST_SCALE
 FLOOR = 1e-6
 #: Keeps a divisor from 0, and is large enough to be squared.
 NEGLIGIBLE = 1e-100
-# How far a few operations may have moved a value, as a share of its size.
-_ROUNDING = 2 * float(np.finfo(np.float64).eps)
 
 
 class Screening(NamedTuple):
@@ -27,23 +26,17 @@ class Screening(NamedTuple):
     noise: Floats
 
 
-def rounding_noise(sizes: Floats) -> Floats:
-    """The variance that rounding alone may give values of these sizes. Never 0."""
-    noise: Floats = np.square(np.minimum(sizes, LARGEST_SCALE) * _ROUNDING + 1e-153)
-    return noise
-
-
 def screen_columns(variances: Floats, means: Floats) -> Screening:
     """Judge each column from its pooled variance and the means of the classes."""
     sizes = np.abs(means)
     noise = rounding_noise(np.maximum.reduce(sizes, -2))
     used = agreed(variances > noise)
     separating = ~used
-    if np.count_nonzero(separating):
+    if count_nonzero(separating):
         # A spread far finer than one class's rounding belongs to other classes, nearer to 0.
         noise = np.where(variances * 1e4 < noise, rounding_noise(sizes.min(axis=-2)), noise)
         used = agreed(variances > noise)
-        differ = ~used & (np.ptp(means, axis=-2) > 4 * _ROUNDING * sizes.max(axis=-2))
+        differ = ~used & (np.ptp(means, axis=-2) > 4 * ROUNDING * sizes.max(axis=-2))
         alone(differ.any(axis=-1))
         separating, variances = agreed(differ), variances * used
         variances[..., separating] = FLOOR * means[..., separating].var(axis=-2)

@@ -10,6 +10,7 @@ import numpy as np
 
 from gda._base.batch import agreed, all_alone
 from gda._base.typing import Floats
+from gda._core import count_nonzero
 from gda.errors import Message, Option
 from gda.estimation.automatic import Automatic
 from gda.estimation.diagnosis import why_not_textbook
@@ -40,13 +41,13 @@ def estimate(moments: Summed, options: Options, rows: LabelledRows | None = None
 
     # With `shrinkage=0` no help is given, and only what float64 cannot resolve counts as thin.
     helps, used = shrinkage is None, sample.columns.used
-    thin, p = THIN * helps, int(np.count_nonzero(used))
+    thin, p = THIN * helps, count_nonzero(used)
     weak = weak_spreads(sample) if helps else None
     need = float(weak.weakness.max()) if weak and p > 1 and not options.pooling else 0.0
     if not (sample.is_defective or need or (helps and shortage(sample, p))):
         textbook = _textbook(sample, Columns.of(used))
         # No eigenvalue is below the least share that a column has to itself, over p.
-        if textbook and not np.count_nonzero(
+        if textbook and not count_nonzero(
             agreed(sample.covariances.factors.least_shares < p * thin)
         ):
             return textbook
@@ -104,6 +105,6 @@ def _textbook(sample: Sample, columns: Columns) -> Estimate | None:
     covariances = sample.covariances = sample.covariances.for_factoring()
     G = len(covariances)
     covariances.factor(sample.scales(columns.used), sample.options.n_threads)
-    if np.count_nonzero(agreed(covariances.factors.singular)):
+    if count_nonzero(agreed(covariances.factors.singular)):
         return None
     return sample.estimate(covariances, columns, np.zeros(G), np.ones(G))

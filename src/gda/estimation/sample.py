@@ -1,12 +1,15 @@
 """The covariances that the textbook gives, which may be singular."""
 
+import math
+
 import numpy as np
 
 from gda._base.batch import agreed, alone
 from gda._base.locks import cached_property
 from gda._base.typing import Floats, Indices, Mask
+from gda._core import count_nonzero, rank_scale, rounding_noise
 from gda.errors import listing
-from gda.estimation.columns import FLOOR, rounding_noise, screen_columns, underflowing
+from gda.estimation.columns import FLOOR, screen_columns, underflowing
 from gda.estimation.pooling import POOLED, Pooling
 from gda.estimation.result import Estimate, Support
 from gda.gaussians import Calibration, Columns, Covariances
@@ -58,7 +61,7 @@ class Sample:
         scatter = options.structure.from_scatter(statistics.scatter)
         if not isinstance(options.shrinkage_target, str) and options.shrinkage != 0:
             scatter = scatter.in_full()  # as the target is
-        total = float(np.add.reduce(self.degrees))
+        total = math.fsum(self.degrees.tolist())
         if total == 0 and options.ddof > 1 and scatter.variances.any():
             raise ValueError(f"ddof={options.ddof} leaves no degrees of freedom: lower it")
         self.covariances = self.pooled = scatter.total().scale(1 / total if total else 0)
@@ -66,7 +69,7 @@ class Sample:
         self.noise = self.columns.noise[..., None, :]
         if scatter is not self.pooled:
             self._by_class(scatter)
-        if np.count_nonzero(separating := self.columns.separating):
+        if count_nonzero(separating := self.columns.separating):
             self.pooled.clear(separating)
             self.covariances.clear(separating)
 
@@ -80,7 +83,7 @@ class Sample:
 
     def _screen(self, variances: Floats) -> None:
         means = self.present_means
-        if np.count_nonzero(variances < 1e-270) and (tiny := underflowing(variances, means)).any():
+        if count_nonzero(variances < 1e-270) and (tiny := underflowing(variances, means)).any():
             alone(tiny.any(axis=-1))
             if self.options.half_life is None or tiny.all():
                 raise ValueError(
@@ -92,12 +95,10 @@ class Sample:
 
     def _by_class(self, scatter: Covariances) -> None:
         columns, degrees, share = self.columns, self.degrees, self.options.pooling
-        self.noise = (
-            rounding_noise(np.abs(self.means)) + _THINNEST * columns.variances[..., None, :]
-        )
+        self.noise = rounding_noise(self.means) + _THINNEST * columns.variances[..., None, :]
         self.own_variances = scatter.variances * reciprocal(degrees)[:, None]
         has_spread = agreed((self.own_variances > self.noise) @ columns.used)
-        if not share and np.count_nonzero(has_spread) == len(degrees):  # each stands alone
+        if not share and count_nonzero(has_spread) == len(degrees):  # each stands alone
             self.borrowers, self.pooling = ~has_spread, Pooling(np.zeros(len(degrees)))
             self.covariances = scatter.scale(1 / degrees)
             return
@@ -129,8 +130,8 @@ class Sample:
     @property
     def is_defective(self) -> bool:
         """Whether there is no textbook estimate, whatever a factorisation would say."""
-        count = np.count_nonzero
-        return bool(count(self.columns.separating) or count(self.borrowers & self.present))
+        is_borrowed = count_nonzero(self.borrowers) and count_nonzero(self.borrowers & self.present)
+        return bool(is_borrowed or count_nonzero(self.columns.separating))
 
     def scales(self, used: Mask) -> Floats:
         """Units in which the rank tolerance covers rounding too; 0 for the columns left out.
@@ -138,11 +139,10 @@ class Sample:
         A sum of many columns is rounded many times, which is allowed for while it stays small.
         """
         variances, noise = self.covariances.variances, self.noise
-        if self.pooling is not POOLED and np.count_nonzero(shares := self.pooling.shares):
+        if self.pooling is not POOLED and count_nonzero(shares := self.pooling.shares):
             noise = noise + shares[:, None] * (self.columns.noise[..., None, :] - noise)
-        noise = np.maximum(noise, np.minimum(used.shape[-1] * noise, FLOOR * variances))
-        scales: Floats = np.sqrt(variances + noise * (1 / RANK_TOLERANCE)) * used[..., None, :]
-        return scales
+        scales = rank_scale(variances, noise, float(used.shape[-1]), FLOOR, RANK_TOLERANCE)
+        return scales if count_nonzero(used) == used.size else scales * used[..., None, :]
 
     @cached_property
     def balanced(self) -> Covariances:
@@ -178,7 +178,7 @@ class Sample:
         if self._lacks_a_class:
             means = np.where(self.present[:, None], means, (self.priors @ means)[..., None, :])
         gaussians = covariances.gaussians(means, self.priors, self.present, columns, calibration)
-        if self.pooling is not POOLED and np.count_nonzero(self.pooling.shares):
+        if self.pooling is not POOLED and count_nonzero(self.pooling.shares):
             own = own * self.degrees * reciprocal(self.pooling.mix(self.degrees))
         return Estimate(gaussians, shrinkage, self.columns.separating, Support(self.rows, own))
 

@@ -7,7 +7,7 @@ from sklearn.base import ClassifierMixin
 from gda._base.typing import Array, Data, Floats
 from gda.estimators.fitted import Estimator
 from gda.fitting import Training
-from gda.gaussians import BY_KIND, Gaussians
+from gda.gaussians import Gaussians
 from gda.inputs import Schema, labelled_rows
 from gda.loading import Saved
 from gda.model import Model
@@ -122,12 +122,10 @@ class GaussianClassifier(GaussianEstimator):
 
     def _store_common(self, *values: Any) -> None:
         """Store the options that all estimators take, unchecked, as scikit-learn requires."""
-        for name, value in zip(COMMON, values, strict=True):
-            setattr(self, name, value)
+        self.__dict__.update(zip(COMMON, values, strict=True))
 
     def _options(self) -> Options:
-        names = (*COMMON, *BY_KIND[self._kind].options)
-        return Options(self._kind, **{name: getattr(self, name) for name in names})
+        return Options.of(self._kind, self)
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Fit to these rows alone.

@@ -11,6 +11,7 @@ from gda import _core
 from gda._base.dispatch import fits_with_blas
 from gda._base.machine import resolve_threads, step_size
 from gda._base.typing import Floats, Mask
+from gda._core import count_nonzero
 
 #: A column is a function of the others if they leave less than this share of its variance.
 RANK_TOLERANCE = 1e-12
@@ -62,7 +63,7 @@ def factorise(matrices: Floats, scales: Floats, n_threads: int | None = 1) -> Fa
     """
     whiteners, log_determinants, least_shares = whiten(matrices, scales, n_threads)
     singular = least_shares <= RANK_TOLERANCE
-    if np.count_nonzero(singular):
+    if count_nonzero(singular):
         for k in map(tuple, np.argwhere(singular & (least_shares > 0))):
-            singular[k] = rank_of(matrices[k], scales[k]) < np.count_nonzero(scales[k])
+            singular[k] = rank_of(matrices[k], scales[k]) < count_nonzero(scales[k])
     return Factors(whiteners, log_determinants, least_shares, singular)

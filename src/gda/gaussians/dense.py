@@ -29,7 +29,8 @@ class Dense(Correlated):
 
     @property
     def variances(self) -> Floats:
-        diagonals: Floats = np.einsum("...ii->...i", self.values)
+        diagonals = self.values.diagonal(0, -2, -1)
+        diagonals.setflags(write=self.values.flags.writeable)
         return diagonals
 
     def matrix(self, g: int) -> Floats:

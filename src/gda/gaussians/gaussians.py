@@ -9,6 +9,7 @@ from gda._base.batch import PerModel
 from gda._base.locks import cached_property
 from gda._base.machine import check_memory
 from gda._base.typing import Floats, Indices, Mask
+from gda._core import count_nonzero
 from gda.gaussians.cholesky import reciprocal
 from gda.gaussians.formula import Formula, Scores, compares_classes
 from gda.saving import archive
@@ -32,7 +33,7 @@ class Columns(NamedTuple):
     @classmethod
     def of(cls, used: Mask) -> "Columns":
         """With none that depends on the others."""
-        return cls(used, np.empty(0, np.intp), np.empty((0, np.count_nonzero(used))))
+        return cls(used, np.empty(0, np.intp), np.empty((0, count_nonzero(used))))
 
     @classmethod
     def every(cls, p: int) -> "Columns":

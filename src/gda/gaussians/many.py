@@ -172,19 +172,9 @@ class ManyShared(SharedCovariance):
         self._diagonal = np.zeros((1, 1, 1, means.shape[-1]))
         self._common: Floats | None = None
 
-    def __len__(self) -> int:
-        return 1
-
     @property
     def nbytes(self) -> int:
         return 0
-
-    @classmethod
-    def from_scatter(cls, scatter: Covariances) -> Covariances:
-        return scatter
-
-    def as_shared(self) -> Self:
-        return self
 
     @property
     def variances(self) -> Floats:

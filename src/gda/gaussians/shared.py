@@ -26,7 +26,10 @@ class Shared(Covariances):
 
     @classmethod
     def from_scatter(cls, scatter: Covariances) -> Covariances:
-        return scatter.total().as_shared()
+        return scatter if isinstance(scatter, Shared) else scatter.total().as_shared()
+
+    def __len__(self) -> int:
+        return 1
 
     def as_seen(self, by_covariance: Floats) -> Any:
         return by_covariance[0]

@@ -184,12 +184,12 @@ class ClassSums:
 
     def census(self) -> Census:
         """In the order of the labels."""
-        weights, blank = self.core.weights.take(self.order, axis=0).T.copy(), self.blank
+        weights, blank = self.core.export_weights(self.order), self.blank
         if self.cells is not None:
             cells = self.with_cells(self.order)
-            weights = np.array([cells.weights[:, -1], cells.squared_weights[:, -1]])
+            weights = cells.weights[:, -1].copy(), cells.squared_weights[:, -1].copy()
             blank = (np.square(cells.weights.sum(axis=0)) <= cells.squared_weights.sum(axis=0))[:-1]
-        return Census(weights[0], weights[1], self.n_rows, self.n_skipped, blank)
+        return Census(*weights, self.n_rows, self.n_skipped, blank)
 
     def _scatter(self) -> Covariances:
         if self.rows is None:
@@ -199,7 +199,7 @@ class ClassSums:
     def statistics(self) -> Statistics:
         (counts, squares, n_rows, n_skipped, blank), order = self.census(), self.order
         if self.cells is None:
-            means, scatter, observed = self.core.means[order, 0], self._scatter(), None
+            means, scatter, observed = self.core.export_means(order), self._scatter(), None
         else:
             *by_column, means, variances = (a[:, :-1].copy() for a in self.with_cells(order))
             observed, scatter = (by_column[0], by_column[1]), self.structure(variances)

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
+from gda import _core
 from gda._base import checks
 from gda._base.locks import update_lock
 from gda._base.machine import check_threads, resolve_threads
@@ -179,7 +180,11 @@ class Moments(archive.Saveable):
 
     def add(self, rows: LabelledRows, classes: Data = None, checked: bool = False) -> Self:
         """`update`, for rows whose columns have been checked; and their sizes, if `checked`."""
-        skip, n_threads = self.missing == "marginalize", resolve_threads(self.n_threads)
+        n, p = rows.table[:2]
+        n_threads = (
+            resolve_threads(self.n_threads) if _core.repays_threads(n * (p + 16) ** 2 / 8) else 1
+        )
+        skip = self.missing == "marginalize"
         joins_matrices = self._sums is not None and self._sums.rows is None
         added = sums_of(self.structure, rows, self.half_life, skip, n_threads, joins_matrices)
         if classes is not None:
@@ -323,7 +328,7 @@ class Moments(archive.Saveable):
             slots = sums.order
             stamps = sums.core.stamps[slots]
             changed = np.flatnonzero(stamps > since)
-            means = sums.core.means[slots[changed], 0]
+            means = sums.core.export_means(slots[changed])
         return Changes(sums.labels[slots], census, stamps.max(), changed, means)
 
     def of_class(self, place: int) -> "Moments":

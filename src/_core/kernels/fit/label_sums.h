@@ -15,8 +15,7 @@ INLINE void sum_runs(const gda_label_tile *tile, gda_type type, ptrdiff_t column
     const double *shift = tile->shift + column;
     vreal shifts[SUM_VECTORS] = {0};
     for (int j = 0; j < SUM_VECTORS * LANES; j++)
-        shifts[j / LANES][j % LANES] =
-            GDA_BITS == 64 && j < width ? (real)shift[j] : 0;
+        shifts[j / LANES][j % LANES] = GDA_BITS == 64 && j < width ? (real)shift[j] : 0;
     for (ptrdiff_t run = 0, i = 0; run < tile->n_runs; run++) {
         double *to = tile->sums + run * tile->stride + column;
         while (i < tile->ends[run]) {
@@ -33,7 +32,7 @@ INLINE void sum_runs(const gda_label_tile *tile, gda_type type, ptrdiff_t column
             real totals[SUM_VECTORS * LANES];
             UNROLL
             for (int v = 0; v < SUM_VECTORS; v++) store(totals + v * LANES, sums[v]);
-            for (ptrdiff_t j = 0; j < width; j++) 
+            for (ptrdiff_t j = 0; j < width; j++)
                 to[j] += GDA_BITS == 64 ? totals[j] : totals[j] - (double)count * shift[j];
         }
     }

@@ -229,7 +229,8 @@ static void multiply_lanes(const gda_many_job *job, lanes models, vreal *work) {
                     sum += work[j] * load_lanes(&rows, models, i, j);
                 sums[i] = sum;
             }
-        for (ptrdiff_t i = 0; i < rows.count; i++) store_lanes(&job->results, models, k, i, sums[i]);
+        for (ptrdiff_t i = 0; i < rows.count; i++)
+            store_lanes(&job->results, models, k, i, sums[i]);
     }
 }
 

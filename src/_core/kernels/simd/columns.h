@@ -65,9 +65,9 @@ PASS vreal load_from_column(const column_group *group, int c, ptrdiff_t i) {
     } else if (!picks && count == LANES) {
         const char *first = column->data + i * column->stride;
         GATHER_IF(uint64_t);
-GATHER_IF(uint32_t);
-GATHER_IF(uint16_t);
-GATHER_IF(uint8_t);
+        GATHER_IF(uint32_t);
+        GATHER_IF(uint16_t);
+        GATHER_IF(uint8_t);
         for (int lane = 0; lane < LANES; lane++)
             prefetch(group->next[c] + (uintptr_t)((i + lane) * column->stride));
         from = spare.bytes;
