@@ -30,7 +30,7 @@ lint: .venv/test .venv/lint
 docs: .venv/docs
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
-bench: .venv/test
+bench: .venv/test .venv/bench
 	$(BEST_BLAS) $(BIN)/pytest bench
 
 sanitize: .venv/release
@@ -71,7 +71,7 @@ INSTALL := $(BIN)/pip install --quiet -C cmake.define.GDA_WERROR=$(WERROR)
 	$(INSTALL) ".[all]" --group test
 	touch $@
 
-.venv/lint .venv/docs: .venv/ready pyproject.toml
+.venv/lint .venv/docs .venv/bench: .venv/ready pyproject.toml
 	$(BIN)/pip install --quiet --group $(@F)
 	touch $@
 

@@ -17,6 +17,7 @@ nav:
       - missing-values.md
       - densities.md
       - model-choice.md
+      - many-models.md
       - logistic.md
       - detectors.md
       - plots.md

@@ -53,4 +53,4 @@ def test_batch(race, p, kind, method, rows):
 @pytest.mark.parametrize("kind", ["LDA", "QDA"])
 def test_small_fit(race, kind):
     contest = contest_of(kind, Shape(200, 16, 2))
-    contest.race(race, "Small fit", f"{contest.shape} {kind}", "fit", keep="scikit", target=4)
+    contest.race(race, "Small fit", f"{contest.shape} {kind}", "fit", keep="scikit", target=10)

@@ -103,3 +103,25 @@ def test_sums_by_label(kernel, dtype, n, p, K):
     sums = _core.sum_by_label(X, codes, K, np.full(p, 7.0), 2)
     expected = (codes[:, None] == np.arange(K)[:, None]) @ (X.astype(float) - 7)
     assert_array_equal(sums, expected)
+
+
+@pytest.mark.parametrize("layout", "CF")
+@pytest.mark.parametrize(("B", "p"), SIZES)
+def test_products_of_vectors_and_rows(kernel, B, p, layout):
+    rng, results = np.random.default_rng(0), np.empty((B, 2, 11))
+    vectors, rows = (np.array(rng.normal(size=(B, n, p)), order=layout) for n in (2, 11))
+    _core.fit_many("products", None, [rows], 2, vectors=vectors, results=results)
+    assert_allclose(results, vectors @ rows.swapaxes(1, 2), atol=1e-12)
+
+
+@pytest.mark.parametrize("layout", "CF")
+@pytest.mark.parametrize(("S", "p"), [(1, 1), (1, 600), (33, 40), (700, 2)])
+def test_picked_rows_are_centred_and_scaled(S, p, layout):
+    rng, picks, codes = np.random.default_rng(0), np.array([8, 0, 3, 3]), np.array([1, 1, 0, 2])
+    values = np.array(rng.normal(size=(9, p, S + 2)), order=layout)[::-1, :, 2:]
+    centres, units, results = rng.normal(size=(3, p, S)), rng.random((p, S)), np.empty((4, p, S))
+    squares = _core.centre_many(values, picks, centres, codes, units, results, 2)
+    assert_array_equal(results, (values[picks] - centres[codes]) * units)
+    assert_allclose(squares, np.square(results).sum(axis=0))
+    with pytest.raises(IndexError, match="no such row"):
+        _core.centre_many(values, picks + 1, centres, codes, units, results, 2)

@@ -50,3 +50,14 @@ def test_a_stream_of_classes_is_remembered_and_strangers_are_rejected(run):
     assert unknown > 85
     assert known < 10
     assert accuracy > 97
+
+
+def test_decoding_beats_chance_only_after_the_stimulus(run):
+    before, after = run("decoding.py")[-1]
+    assert before == 0
+    assert after > 30
+
+
+def test_templates_recover_the_whole_key(run):
+    (few,), _, (many,) = run("template_attack.py")
+    assert few < many == 100

@@ -142,6 +142,16 @@ def test_float32_and_many_rows(estimator):
     assert many.predict_proba(X[:0]).shape == (0, 6, 2)
 
 
+@pytest.mark.parametrize("K", [2, 5, 37])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_each_kernel_writes_only_its_own_models_results(kernel, estimator, dtype, K):
+    X, Y = traces(1003, 6, 3, K, dtype)
+    many = gda.Batched(estimator(shrinkage=0.1), [[0, 5], [1], [2, 3, 4]]).fit(X, Y)
+    for method in "predict_proba", "predict_log_proba":
+        each = [getattr(many[b], method)(X[:, own].copy()) for b, own in enumerate(many.columns)]
+        assert_allclose(getattr(many, method)(X), np.stack(each, axis=1), rtol=1e-4, atol=1e-6)
+
+
 def test_remote_and_incomplete_rows_are_scored_as_by_a_single_model(estimator):
     X, y = trials(60, 3, 6)
     many, new = gda.Batched(estimator(missing="marginalize")).fit(X, y), X[:4].copy()

@@ -38,6 +38,8 @@ def estimators():
         "logistic": gda.LogisticRegression(C=2.0).fit(X, y),
         "background": gda.Background(ridge=0.5).fit(X),
         "background_few_rows": gda.Background().fit(few[:3]),
+        "batched": gda.Batched(gda.QDA(), [[0, 1], [2]]).fit(X, y),
+        "batched_stream": gda.Batched(gda.LDA()).partial_fit(X, np.c_[y, y[::-1]]),
         "unfitted": gda.QDA(pooling=0.5),
     }
 

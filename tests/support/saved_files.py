@@ -47,6 +47,9 @@ def examples():
         "wide_qda": gda.QDA(shrinkage="auto").fit(wide * (wide > 0), wide_labels).model_,
         "without_moments": without_moments(gda.QDA(shrinkage="auto").fit(X, y)),
         "refreshing": gda.LDA(refresh=50).fit(X[:40], y[:40]).partial_fit(X[40:], y[40:]).model_,
+        "batched": gda.Batched(gda.LDA(), [["a", "b"], ["c"], ["b", "c"]])
+        .fit(X, np.c_[y, y[::-1], np.where(y == "ant", "bee", y)])
+        .model_,
         "difference": gda.Moments().update(X, y) - gda.Moments().update(X[:9], y[:9]),
         "class_moments": gda.Moments("class").update(X, y),
         "pooled_moments": gda.Moments("pooled").update(X, y),

@@ -107,6 +107,16 @@ class BatchedModel(BatchedMethods, archive.Saveable):
     def _batch(self) -> "BatchedModel":
         return self
 
+    @property
+    def n_features(self) -> int:
+        """The columns of X."""
+        return self.layout.schema.n_features
+
+    @property
+    def feature_names(self) -> tuple[str, ...] | None:
+        """None unless X had column names that are all strings."""
+        return self.layout.schema.names
+
     def single(self, b: int) -> Model:
         if b not in self._singles:
             assert self._make is not None
@@ -183,7 +193,7 @@ class BatchedModel(BatchedMethods, archive.Saveable):
             job.put(rows, slice(b, b + 1), among_all(job.output, some, present, K)[:, None])
 
     def __repr__(self) -> str:
-        sizes = f"{len(self.classes)} classes, {self.layout.schema.n_features} features"
+        sizes = f"{len(self.classes)} classes, {self.n_features} features"
         return f"<BatchedModel: {len(self):,} of {self.options.name}, {sizes}>"
 
     def state(self, moments: bool = True) -> archive.State:
