@@ -144,3 +144,12 @@ def test_empty_rows_do_not_pass_for_evidence(estimator):
     X = rng.normal(size=(3000, 4)) + y[:, None]
     clf = estimator(missing="marginalize").fit(np.r_[X[:15], np.full((300, 4), np.nan)], y[:315])
     assert clf.score(X, y) > estimator().fit(X[:15], y[:15]).score(X, y) - 0.03
+
+
+def test_gaps_in_a_single_class(estimator):
+    X = make_data(400, 3, 1)[0]
+    gappy = np.where(np.arange(1200).reshape(X.shape) % 37, X, np.nan)
+    with pytest.raises(ValueError, match="only one class"):
+        estimator(missing="marginalize").fit(gappy, np.zeros(400))
+    ours, whole = (gda.Background(missing="marginalize").fit(each) for each in (gappy, X))
+    assert_allclose(ours.covariance_, whole.covariance_, atol=0.05 * X.var(axis=0).max())

@@ -165,8 +165,7 @@ def test_a_label_that_was_never_seen_has_no_probability():
     many = gda.Batched(gda.LDA()).fit(X, Y)
     Y[0, 1] = 9
     assert_array_equal(np.isinf(many.log_proba_of(X, Y)), Y == 9)
-    with pytest.raises(ValueError, match="none of the labels"):
-        many.log_proba_of(X, Y + 20)
+    assert np.isinf(many.log_proba_of(X[:1], [7])).all()
     declared = gda.Batched(gda.LDA()).partial_fit(X, Y % 2, classes=[0, 1, 2])
     assert not declared.predict_proba(X)[..., 2].any()
 
@@ -250,7 +249,9 @@ def test_shapes_that_do_not_fit_are_named():
             "model 1: .*column 3",
         ),
         (lambda: many.fit(X, y).predict(X[:, :, :3]), r"fitted on \(n, 3, 4\)"),
+        (lambda: many.score(X, np.array([y] * 4)), r"needs shape \(30, B\)"),
         (lambda: many.predict(X[:, :2]), "expecting 3 features"),
+        (lambda: many.set_params(columns=[[0]] * 4).partial_fit(X, y), "cannot change"),
         (lambda: gda.Batched(gda.LDA(refresh=9)).partial_fit(X, y), "refresh"),
     ]:
         with pytest.raises(ValueError, match=cause):

@@ -43,7 +43,7 @@ SHAPES = [(300, 4, 2), (61, 9, 3), (90, 18, 2), (45, 30, 2), (40, 70, 3), (50, 1
 
 
 @pytest.mark.parametrize(("n", "p", "K"), SHAPES)
-@pytest.mark.parametrize("shrinkage", [None, "auto", "oas", 0.2])
+@pytest.mark.parametrize("shrinkage", [None, "auto", "oas", "ledoit-wolf", 0.2])
 @pytest.mark.parametrize("kind", KINDS)
 def test_decoding_over_time(in_batches, kind, shrinkage, n, p, K):
     check(kind(shrinkage=shrinkage), *trials(n, p, 9, K))
@@ -56,7 +56,9 @@ def test_decoding_over_time(in_batches, kind, shrinkage, n, p, K):
         gda.LDA(shrinkage="auto", shrinkage_target="identity", priors=[0.5, 0.5, 0]),
         gda.LDA(shrinkage=0.3, shrinkage_target=np.eye(6) + 0.2, rank=2),
         gda.LDA(cost=[[0, 1, 9], [1, 0, 1], [2, 1, 0]], n_components=1, refresh=5, n_threads=1),
+        gda.LDA(rank=1, shrinkage="auto", priors=[0.2, 0.3, 0.5]),
         gda.QDA(pooling=0.4),
+        gda.QDA(pooling=0.4, shrinkage="ledoit-wolf", shrinkage_target="identity"),
         gda.QDA(pooling=1, shrinkage="auto"),
         gda.QDA(pooling=0.2, shrinkage=0.3, shrinkage_target=np.eye(6) + 0.2),
         gda.QDA(shrinkage="oas", shrinkage_target="identity", priors={0: 0.2, 1: 0.3, 2: 0.5}),
@@ -72,8 +74,7 @@ def test_options_in_batches(in_batches, estimator):
 @pytest.mark.parametrize(
     "estimator",
     [
-        gda.LDA(rank=1),
-        gda.LDA(shrinkage="ledoit-wolf"),
+        gda.LDA(shrinkage="ledoit-wolf", shrinkage_target=np.eye(6) + 0.2),
         gda.QDA(half_life=30),
         gda.LDA(shrinkage="auto", shrinkage_target=np.eye(6) + 0.2),
         gda.LDA(shrinkage="oas", shrinkage_target=np.eye(6) + 0.2),
@@ -156,7 +157,9 @@ def test_leave_one_out_of_many_rows(kind, priors, shrinkage):
 
 @pytest.mark.parametrize("scoring", SCORINGS)
 @pytest.mark.parametrize(
-    "estimator", [gda.LDA(), gda.QDA(), gda.NaiveBayes(), gda.LDA(rank=1)], ids=repr
+    "estimator",
+    [gda.LDA(), gda.QDA(), gda.NaiveBayes(), gda.LDA(rank=1), gda.LDA(half_life=9)],
+    ids=repr,
 )
 def test_generalisation(estimator, scoring):
     X, y = trials(50, 8, 5, 3)
@@ -178,6 +181,10 @@ def test_a_searchlight(kind):
         result = gda.cross_validate(kind(), X, y, 3, scoring="neg_log_loss", neighbours=given)
         assert_allclose(result.scores, np.stack(expected, axis=1), rtol=1e-8)
     frame = pd.DataFrame(X[:, :, 0], columns=list("abcdefghi"))
+    thin = gda.cross_validate(
+        kind(), sparse.csr_array(frame), y, 3, None, "neg_log_loss", neighbours=adjacency
+    )
+    assert_allclose(thin.scores, result.scores[..., 0], rtol=1e-8)
     named = [frame.columns[each] for each in neighbours]
     flat = gda.cross_validate(kind(), frame, y, 3, scoring="neg_log_loss", neighbours=named)
     assert_allclose(flat.scores, result.scores[..., 0], rtol=1e-8)
@@ -231,6 +238,17 @@ def test_redundant_columns_stay_in_batches(in_batches, kind, n):
     X[train, 12], X[:, 13] = 2 * X[train, 0], 5
     splits = [(train, test), (train[2:], test)]
     check(kind(), np.float32(X), y, splits)
+
+
+@pytest.mark.parametrize(("p", "K", "rank"), [(8, 6, 3), (3, 7, 2), (70, 4, 2)])
+def test_a_lower_rank(in_batches, p, K, rank):
+    check(gda.LDA(rank=rank), *trials(63, p, 6, K))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_exact_ties_fall_as_in_a_single_fit(kind):
+    X, y = np.random.default_rng(0).integers(3, size=(24, 1, 80)), np.arange(24) % 2
+    check(kind(), X, y, scoring="accuracy")
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -9,12 +9,13 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn import model_selection as selection
 
 import gda
 from gda._base import progress
 from gda.moments.folds import Folds, Strata
-from gda.validation.permutations import Permutations
+from gda.validation.permutations import Drawn
 from loops import trials
 from memory import peak_bytes
 
@@ -22,8 +23,7 @@ SHRUNK = gda.LDA(shrinkage=0.1)
 
 
 def drawn(labels, folds, groups=None, most=64):
-    permutations = Permutations(40, 0, np.unique(labels), labels, folds, groups)
-    return np.concatenate([labels for _, labels in permutations.chunks(most)])
+    return np.concatenate([*Drawn(40, 0, labels, folds, groups).chunks(most)])
 
 
 def test_labels_are_shuffled_within_each_fold_and_group():
@@ -64,6 +64,45 @@ def test_subjects_of_one_class_each_do_not_pass_for_an_effect():
     X = rng.normal(size=(200, 2, 200)) + 2 * rng.normal(size=(10, 2, 200))[groups]
     result = gda.cross_validate(SHRUNK, X, groups % 2, 5, groups, permutations=39, random_state=0)
     assert np.mean(result.p_value <= 0.05) < 0.1
+
+
+@pytest.mark.parametrize(
+    ("cv", "size"),
+    [
+        (3, 10),
+        (selection.RepeatedStratifiedKFold(n_splits=2, n_repeats=5, random_state=0), None),
+        (selection.StratifiedShuffleSplit(6, train_size=0.5, test_size=0.3, random_state=0), None),
+    ],
+    ids=["subjects", "repeated", "shuffled"],
+)
+def test_folds_that_were_balanced_for_the_labels_do_not_favour_them(cv, size):
+    rng, groups = np.random.default_rng(0), size and np.arange(12 * size) // size
+    y = groups % 2 if size else np.arange(24) % 2
+    X = rng.normal(size=(len(y), 3, 1500))
+    result = gda.cross_validate(SHRUNK, X, y, cv, groups, permutations=39, random_state=0)
+    assert result.null.mean() == pytest.approx(result.mean.mean(), abs=0.01)
+    assert np.mean(result.p_value <= 0.05) < 0.065
+
+
+def test_a_shuffle_that_can_change_few_labels_is_remarked():
+    groups = np.arange(120) // 10
+    X, y = trials(120, 3, 1)[0], groups % 2
+    y[0] = 1
+    with pytest.warns(UserWarning, match=r"changes only 1\.5% of the labels"):
+        gda.cross_validate(SHRUNK, X, y, 3, groups, permutations=9)
+
+
+def test_folds_of_one_row_cannot_be_balanced():
+    with pytest.warns(UserWarning, match="30 of 30 folds.*plain accuracy"):
+        gda.cross_validate(SHRUNK, *trials(30, 3, 1), "loo", scoring="balanced_accuracy")
+
+
+def test_a_large_problem_is_never_copied_whole():
+    X = sparse.random(16_000, 2000, 0.002, "csr", random_state=np.random.default_rng(0))
+    with peak_bytes(below=8 * 16_000 * 2000 / 2):
+        gda.cross_validate(
+            gda.NaiveBayes(shrinkage=0.1), X, np.arange(16_000) % 2, 3, permutations=7
+        )
 
 
 def test_one_warning_tells_of_everything():

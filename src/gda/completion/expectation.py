@@ -62,8 +62,7 @@ class _Anchor(NamedTuple):
         is_odd = is_flat.all(axis=0)
         if weak := weak_spreads(alone):
             is_odd |= weak.weakness.any(axis=0)
-        assert alone.own_variances is not None
-        scatter = weights * ~is_flat * np.where(is_odd, alone.spreads, alone.own_variances)
+        scatter = weights * ~is_flat * np.where(is_odd, alone.spreads, alone.class_variances)
         return cls(trust, trust * ~is_odd, alone.means, scatter, seen > 0, sample.blank)
 
     def applied(self, sample: Statistics) -> Statistics:

@@ -18,9 +18,8 @@ from gda.estimation.directions import THIN, Directions, find_directions, without
 from gda.estimation.evidence import WeakSpreads, distinct_rows, shortage, weak_spreads
 from gda.estimation.result import Estimate
 from gda.estimation.sample import Sample
-from gda.estimation.shrinkage import shrunk
+from gda.estimation.shrinkage import Rows, shrunk
 from gda.gaussians import Columns
-from gda.inputs import LabelledRows
 from gda.moments import Statistics
 from gda.options import Options
 
@@ -31,8 +30,7 @@ class Summed(Protocol):
     def statistics(self) -> Statistics: ...
 
 
-def estimate(moments: Summed, options: Options, rows: LabelledRows | None = None) -> Estimate:
-    """`rows` are those of the moments, for a rule of shrinkage that reads them again."""
+def estimate(moments: Summed, options: Options, rows: Rows = None) -> Estimate:
     sample, shrinkage = sample_of(moments, options), options.shrinkage
     if shrinkage == "auto":
         return automatic(moments, sample).estimate(1)

@@ -16,8 +16,8 @@ class Pooling(NamedTuple):
 
     def mix(self, by_class: Floats) -> Floats:
         """Combine totals over each class's rows, as the scatter is combined."""
-        own = by_class[: len(self.shares)].T
-        mixed: Floats = ((1 - self.shares) * own + self.shares * by_class.sum(axis=0)[..., None]).T
+        own, total = by_class[..., : len(self.shares)], by_class.sum(axis=-1, keepdims=True)
+        mixed: Floats = (1 - self.shares) * own + self.shares * total
         return mixed
 
     def parts(self, k: int) -> Floats:

@@ -112,11 +112,15 @@ class Sample:
         return f"column {names}" if len(indices) == 1 else f"columns {names}"
 
     @property
+    def class_variances(self) -> Floats:
+        """`own_variances`, for a single class too."""
+        return self.pooled.variances if self.own_variances is None else self.own_variances
+
+    @property
     def spreads(self) -> Floats:
-        """`own_variances` of the values as they were seen, with no degree of freedom taken."""
-        assert self.own_variances is not None
+        """`class_variances` of the values as they were seen, with no degree of freedom taken."""
         shares = self.degrees / (self.statistics.counts + 1e-300)
-        spreads = self.own_variances * shares[:, None]
+        spreads = self.class_variances * shares[:, None]
         if self._seen_spreads is None:
             return spreads
         return np.where(self._seen_spreads > 0, self._seen_spreads, spreads)

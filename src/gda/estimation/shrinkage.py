@@ -1,19 +1,25 @@
 """Shrinkage by an amount or a rule that the user names, and its targets."""
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 
 from gda._base.batch import agreed, alone
+from gda._base.machine import resolve_threads
 from gda._base.typing import Floats
 from gda.estimation.columns import FLOOR
 from gda.estimation.result import Estimate
 from gda.estimation.sample import Sample
 from gda.gaussians import Columns, Covariances, DiagonalCovariances, SharedCovariance
 from gda.gaussians.cholesky import reciprocal
+from gda.gaussians.many import TrainingRows
 from gda.inputs import LabelledRows
 from gda.moments.forgetting import faded_weights
 from gda.moments.statistics import TINY
+
+#: Those of the moments, for a rule that reads them again.
+Rows: TypeAlias = LabelledRows | TrainingRows | None
 
 
 class Target:
@@ -61,7 +67,7 @@ class Target:
         return SharedCovariance(seen[None]), lens.whiten(gaps, 0), self.used * 1.0
 
 
-def _oracle_approximating(sample: Sample, target: Target, _: LabelledRows | None) -> Floats:
+def _oracle_approximating(sample: Sample, target: Target, _: Rows) -> Floats:
     """Chen, Wiesel, Eldar and Hero (2010), without their terms in 2 / p."""
     trace, squares = sample.covariances.traces(target.factored())
     error = sample.pooled.sampling_error(trace, squares)
@@ -69,27 +75,39 @@ def _oracle_approximating(sample: Sample, target: Target, _: LabelledRows | None
     return np.maximum(_ratio(error, (rows + 1) * _distance(trace, squares, target)), FLOOR)
 
 
-def _ledoit_wolf(sample: Sample, target: Target, rows: LabelledRows | None) -> Floats:
-    """Ledoit and Wolf (2004), from a second pass over the rows."""
+def _fourth_powers(sample: Sample, lens: Covariances, rows: Rows) -> Floats:
+    """By class: the total of its rows' `squared_sizes`, seen through the lens."""
+    K = len(sample.rows)
+    if isinstance(rows, TrainingRows):
+        whitened = rows.gaps(resolve_threads(sample.options.n_threads), lens.factors.whiteners)
+        members = 1.0 * (rows.codes[..., None] == np.arange(K))
+        return np.asarray(
+            np.einsum("...i,...ik->...k", sample.pooled.squared_sizes(whitened), members)
+        )
     assert rows is not None
-    (weights, row), lens = _weights(sample), target.factored()
-    powers = np.zeros(len(sample.means))
+    powers = np.zeros(K)
     for start, values, positions, _ in rows.chunks(sample.statistics.classes):
         gaps, n = values - sample.means[positions], rows.table.n_rows
         some = faded_weights(rows.weights, sample.options.half_life, start, start + len(gaps), n)
         if some is not None:  # first, so that a wild row of no weight cannot overflow
             gaps *= np.sqrt(np.sqrt(some))[:, None]
         whitened = lens.whiten(np.nan_to_num(gaps), 0)  # a gap is at the mean
-        powers += np.bincount(positions, sample.pooled.squared_sizes(whitened), len(powers))
+        powers += np.bincount(positions, sample.pooled.squared_sizes(whitened), K)
+    return powers
+
+
+def _ledoit_wolf(sample: Sample, target: Target, rows: Rows) -> Floats:
+    """Ledoit and Wolf (2004), from a second pass over the rows."""
+    (weights, row), lens = _weights(sample), target.factored()
+    alone(np.full(sample.means.shape[:-2], target.is_given))
+    powers = sample.pooling.mix(_fourth_powers(sample, lens, rows))
     bias = sample.pooling.mix(sample.degrees) / weights
     trace, squares = sample.covariances.traces(lens)
     distance = _distance(bias * trace, bias**2 * squares, target)
-    return _ratio(
-        sample.pooling.mix(powers) / weights - bias**2 * squares, weights / row * distance
-    )
+    return _ratio(powers / weights - bias**2 * squares, weights / row * distance)
 
 
-_RULES: dict[str, Callable[[Sample, Target, LabelledRows | None], Floats]] = {
+_RULES: dict[str, Callable[[Sample, Target, Rows], Floats]] = {
     "oas": _oracle_approximating,
     "ledoit-wolf": _ledoit_wolf,
 }
@@ -116,7 +134,7 @@ def _ratio(error: Floats, distance: Floats) -> Floats:
     return ratio
 
 
-def shrunk(sample: Sample, shrinkage: float | str, rows: LabelledRows | None) -> Estimate:
+def shrunk(sample: Sample, shrinkage: float | str, rows: Rows) -> Estimate:
     """Overwrites the sample's covariances."""
     covariances = sample.covariances
     options, is_rule = sample.options, isinstance(shrinkage, str)

@@ -2,8 +2,6 @@
 
 from typing import Any, Self
 
-import numpy as np
-
 from gda._base.typing import Array, Data
 from gda.estimators.base import options_of
 from gda.estimators.discriminants import LDA, QDA, NaiveBayes
@@ -77,8 +75,7 @@ class Batched(BatchedMethods, Estimator[BatchedTraining]):
 
     def score(self, X: Data, Y: Data) -> float:
         """The accuracy, as a mean over the models."""
-        labels = self.predict(X)
-        return float(np.mean(labels == np.asarray(Y).reshape(len(labels), -1)))
+        return self.model_.accuracy(X, Y)
 
     @property
     def model_(self) -> BatchedModel:

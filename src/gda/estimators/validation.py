@@ -8,14 +8,13 @@ from sklearn.model_selection import StratifiedGroupKFold, check_cv
 from gda._base.checks import check_choice, check_count, is_number
 from gda._base.progress import ProgressLine
 from gda._base.typing import Array, Data, Indices
-from gda.errors import listing
 from gda.estimators.base import options_of
 from gda.fitting.merits import MERITS
 from gda.many.layout import LabelColumns
 from gda.many.problems import naming
 from gda.moments.folds import Folds, Strata
 from gda.validation.design import Design, Problems
-from gda.validation.permutations import Permutations
+from gda.validation.permutations import Drawn, Given, Permutations
 from gda.validation.result import CrossValidation
 from gda.validation.run import Run
 from gda.validation.tally import Tally
@@ -49,12 +48,14 @@ def cross_validate(
     groups : array of shape (n,), optional
         Rows of one group stay in one fold: "loo" then leaves out a group at a time.
     scoring : {"accuracy", "balanced_accuracy", "roc_auc", "neg_log_loss"}
+        As in scikit-learn, a row's log loss is at most 36.
     generalize : bool, default=False
         Test each slice's model on every slice.
     neighbours : list of arrays of columns, or sparse matrix of shape (N, p), optional
         A searchlight: a model for each of these sets of columns.
     permutations : int, or labels of shape (P, n), default=0
-        Repeat it all with shuffled labels, on the same folds, to find p-values.
+        Repeat it all with other labels, to find p-values. A number shuffles them within each fold
+        and group; or among whole groups, if each has one class.
     random_state : int, Generator or RandomState, optional
         For the permutations.
 
@@ -84,12 +85,19 @@ def cross_validate(
         with naming("groups, read as labels"):
             groups = LabelColumns.of_one(groups, n).codes[0].astype(np.intp)
     folds = _folds(cv, problems, classes, labels, groups, options.half_life is not None)
-    shuffled = Permutations(permutations, random_state, classes, labels, folds, groups)
+    shuffled = Permutations()
+    if not is_number(permutations):
+        shuffled = Given(permutations, classes, n)
+    else:
+        check_count("permutations", permutations, least=0)
+        if permutations:
+            shuffled = Drawn(int(permutations), random_state, labels, folds, groups)
     design = Design(options, problems, classes, labels, folds, shuffled, bool(generalize))
     tally = Tally(design, scoring)
     with ProgressLine(design.n_models, "models") as progress:
-        Run(design, tally, progress).everything()
-    tally.warn(_lacking(design))
+        for each in design.with_moved_folds():
+            Run(each, tally, progress).everything()
+    tally.warn()
     return tally.result(repr(estimator))
 
 
@@ -145,18 +153,3 @@ def split_groups(labels: Indices, groups: Indices, count: int) -> Indices:
             raise ValueError(f"the groups are too few or uneven to fill {count} folds: take fewer")
         folds[test] = fold
     return folds
-
-
-def _lacking(design: Design) -> list[str]:
-    """A remark, if some fold has no training row of a class."""
-    folds, labels, K = design.folds, design.labels, len(design.classes)
-    totals, lacked = np.bincount(labels), np.zeros(K, bool)
-    for fold, test in enumerate(folds.tests):
-        if fold in folds.trains:
-            lacked |= np.bincount(labels[folds.trains[fold]], minlength=K) == 0
-        elif len(test) >= totals.min():
-            lacked |= np.bincount(labels[test], minlength=K) == totals
-    names = listing(design.classes[lacked].tolist())
-    return [f"Some folds have no training row of class {names}, and never predict it."] * bool(
-        lacked.any()
-    )

@@ -47,6 +47,13 @@ def fit_model(
     return model
 
 
+def finished_model(moments: Moments, options: Options, rows: LabelledRows | None = None) -> Model:
+    """One of many, from all its rows. It takes over `moments`, and leaves warning to the caller."""
+    check_complete(moments, options)
+    check_fittable(moments, options)
+    return as_model(estimate(moments, options, rows), moments, options)
+
+
 def as_model(found: Estimate, moments: Moments, options: Options) -> Model:
     """It takes over `moments`."""
     classes = moments.classes

@@ -233,7 +233,7 @@ class Covariances(ABC):
     @staticmethod
     def squared_sizes(rows: Floats) -> Floats:
         """By row: the squared norm of its product with itself, as far as the structure keeps it."""
-        sizes: Floats = np.square(np.einsum("ij,ij->i", rows, rows))
+        sizes: Floats = np.square(np.einsum("...j,...j->...", rows, rows))
         return sizes
 
     @abstractmethod

@@ -69,7 +69,8 @@ class DiagonalCovariances(Covariances):
 
     @staticmethod
     def squared_sizes(rows: Floats) -> Floats:
-        return dots(squares := np.square(rows), squares)
+        sizes: Floats = np.einsum("...j,...j->...", squares := np.square(rows), squares)
+        return sizes
 
     def ranks(self, scales: Floats) -> Indices:
         return np.full(len(self), scales.shape[-1])  # few rows leave no mark on variances alone

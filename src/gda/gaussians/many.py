@@ -8,7 +8,7 @@ import copy
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NoReturn, Self
+from typing import NamedTuple, NoReturn, Self
 
 import numpy as np
 
@@ -124,6 +124,19 @@ def centred(
     return rows, sums
 
 
+class TrainingRows(NamedTuple):
+    """Each model's are the `picks` of the `values`, whose `codes` give their classes' `centres`."""
+
+    values: Floats
+    picks: Indices
+    centres: Floats
+    codes: Indices
+
+    def gaps(self, n_threads: int, units: Floats | None = None) -> Floats:
+        """From those centres."""
+        return centred(self.values, self.picks, self.centres, n_threads, self.codes, units)[0]
+
+
 def symmetric(triangles: Floats) -> Floats:
     p = triangles.shape[-1]
     return mirror(np.ascontiguousarray(triangles).reshape(-1, p, p)).reshape(triangles.shape)
@@ -213,17 +226,18 @@ class ManyShared(SharedCovariance):
         variances, along = np.empty((*self._models, 1, units.shape[-1])), np.empty(centres.shape)
         self._run("spectrum", units[..., None, :], vectors=centres, results=along, values=variances)
         alone(np.isnan(variances).any(axis=(-2, -1)))
-        find = partial(copy.copy(self)._thinnest, units[..., None, :])
+        find = partial(copy.copy(self)._thinnest, units[..., None, :])  # as they are now
         n_left_out = np.count_nonzero(agreed(units == 0))  # and sorted first
         return Spectra(variances[..., 0, n_left_out:], along[..., n_left_out:], find)
 
     def _thinnest(self, units: Floats, count: int) -> Floats:
         deviations, found = reciprocal(units), np.empty((*self._models, 1, 1))
-        self._diagonal = self._diagonal + _NULL * np.square(deviations)
+        raised = copy.copy(self)
+        raised.add_variances(np.square(deviations), np.array([_NULL]))
         vectors = np.random.default_rng(0).standard_normal((count, units.shape[-1]))
         for _ in range(2):
             given = vectors * deviations
-            self._run("solve", units, vectors=given, results=given, values=found)
+            raised._run("solve", units, vectors=given, results=given, values=found)
             alone(found[..., 0, 0] == 0)
             vectors = np.linalg.qr((given * deviations).swapaxes(-1, -2))[0].swapaxes(-1, -2)
         return vectors.swapaxes(-1, -2)
@@ -244,9 +258,21 @@ class ManyShared(SharedCovariance):
         kind = "solve" if is_sure else "solve and judge"
         self._run(kind, units, vectors=gaps, results=self._pulls, values=shares)
         found = shares[..., 0] * least if is_sure else shares[..., 0]
-        nothing: Any = None
-        self.factors = Factors(nothing, nothing, found, found <= RANK_TOLERANCE)
+        self.factors = Factors(np.empty(0), np.empty(0), found, found <= RANK_TOLERANCE)
         return self
+
+    def reduced_means(self, priors: Floats, rank: int) -> Floats:
+        """As `LinearGaussians.reduced` has them, from the products of the K means. Solves anew."""
+        centre, roots = (priors @ self._means)[..., None, :], np.sqrt(priors)[:, None]
+        pulls = np.concatenate([0 * centre, self._pulls], axis=-2)
+        gaps, pulls = self._means - centre, pulls - (priors @ pulls)[..., None, :]
+        between = gaps @ pulls.swapaxes(-1, -2)
+        sizes, turns = np.linalg.eigh(roots * np.nan_to_num(between) * roots.T)
+        alone(sizes[..., -rank] - sizes[..., -rank - 1] <= 10 * LEAST_SHARE * sizes[..., -1])
+        axes = roots * turns[..., -rank:] / np.sqrt(sizes[..., None, -rank:])
+        mixing = between @ axes @ axes.swapaxes(-1, -2)
+        self._pulls = (mixing[..., 1:, :] - mixing[..., :1, :]) @ pulls
+        return np.asarray(centre + mixing @ gaps)
 
     def closeness(self, rows: Floats, means: Floats) -> Floats:
         pulls, (V, S), n = self._pulls, self._models, rows.shape[-2]

@@ -4,12 +4,12 @@ With R the rows less their class means, in the units of the diagonal D, a covari
 ``D + w R'R``. Its spectrum and its inverse both follow from the smaller matrix R R'.
 """
 
-from typing import Any, NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from gda._base.batch import agreed, all_alone, alone
-from gda._base.typing import Floats, Indices
+from gda._base.typing import Floats
 from gda.gaussians.axes import Frame
 from gda.gaussians.cholesky import Factors, reciprocal
 from gda.gaussians.covariances import Covariances
@@ -18,7 +18,7 @@ from gda.gaussians.many import (
     LEAST_SHARE,
     ManyShared,
     Spectra,
-    centred,
+    TrainingRows,
     products,
     products_less,
     run,
@@ -32,17 +32,10 @@ def suits_rows(n_rows: int, p: int) -> bool:
     return p >= 48 and n_rows < 0.8 * p
 
 
-class Rows(NamedTuple):
-    """R is the `picks` of the `values`, less the `centres` of their classes; see `centred`."""
-
-    values: Floats
-    picks: Indices
-    centres: Floats
-    codes: Indices
-
-
 class ManyWide(ManyShared):
-    def __init__(self, rows: Rows, variances: Floats, means: Floats, n_threads: int) -> None:
+    def __init__(
+        self, rows: TrainingRows, variances: Floats, means: Floats, n_threads: int
+    ) -> None:
         super().__init__(rows.values, [], variances, means, n_threads)
         self._given = rows
         self._known: tuple[Floats, Floats, Floats] | None = None
@@ -57,8 +50,7 @@ class ManyWide(ManyShared):
             ratios = units.sum(axis=-1, keepdims=True) / known.sum(axis=-1, keepdims=True)
             if (np.abs(known * ratios - units) <= 1e-14 * units).all():
                 return rows, gram, self._weights[..., :1] * np.square(ratios)
-        values, picks, centres, codes = self._given
-        rows = centred(values, picks, centres, self._n_threads, codes, units)[0]
+        rows = self._given.gaps(self._n_threads, units)
         self._known = units, rows, products_less(None, rows.swapaxes(-1, -2), self._n_threads)
         return rows, self._known[2], self._weights[..., :1]
 
@@ -108,6 +100,5 @@ class ManyWide(ManyShared):
         self._pulls = (
             gaps - products(pulls * weight, rows.swapaxes(-1, -2), self._n_threads)
         ) * units  # by Woodbury's identity
-        nothing: Any = None
-        self.factors = Factors(nothing, nothing, least, np.zeros(least.shape, bool))
+        self.factors = Factors(np.empty(0), np.empty(0), least, np.zeros(least.shape, bool))
         return self

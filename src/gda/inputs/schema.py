@@ -39,7 +39,10 @@ class Schema(NamedTuple):
         """How a message refers to a column."""
         return self.names[index] if self.names else int(index)
 
-    def positions(self, columns: Any) -> Indices:
+    def by_name(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.names or ())}
+
+    def positions(self, columns: Any, by_name: dict[str, int] | None = None) -> Indices:
         """Of columns that are given by name or position, as a slice, or as a mask."""
         p = self.n_features
         if isinstance(columns, np.ndarray) and columns.dtype.kind in "iu":
@@ -57,8 +60,7 @@ class Schema(NamedTuple):
             if len(chosen) != p:
                 raise ValueError(f"a mask of columns needs {p} entries; it has {len(chosen)}")
             chosen = np.flatnonzero(chosen).tolist()
-        by_name = {name: place for place, name in enumerate(self.names or ())}
-        found = []
+        by_name, found = by_name or self.by_name(), []
         for each in chosen:
             if isinstance(each, numbers.Integral) and -p <= int(each) < p:
                 found.append(int(each) % p)

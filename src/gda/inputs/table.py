@@ -81,7 +81,9 @@ class Table(NamedTuple):
 
     def picked(self, places: Indices, most_rows: int) -> Iterator[tuple[Indices, Floats]]:
         """Copies of the rows at these increasing places, a block at a time, after their places."""
-        for start, stop, block in self.blocks(most_rows) if len(places) else ():
+        for start, stop, block in (
+            self.blocks(most_rows, places[0], places[-1] + 1) if len(places) else ()
+        ):
             if len(some := places[places.searchsorted(start) : places.searchsorted(stop)]):
                 yield some, take_rows(block, some - start)
 

@@ -10,9 +10,8 @@ import numpy as np
 from gda._base.grouping import split_by
 from gda._base.typing import Array, Floats, Indices
 from gda.completion import completed
-from gda.errors import Message, SingularCovarianceWarning, warn
-from gda.estimation import estimate
-from gda.fitting.fit import as_model, check_complete, check_fittable
+from gda.errors import Message, SingularCovarianceWarning, listing, warn
+from gda.fitting.fit import finished_model
 from gda.inputs import LabelledRows, Table, as_labels, as_table, labelled_rows
 from gda.inputs.labels import Labels
 from gda.io.columns import Columns
@@ -141,9 +140,7 @@ class Validation:
                 if moments.n_skipped:
                     again = (rows for _, rows in parts([fold], True))
                     moments = completed(empty, moments, again, options, lambda _: None)
-                check_complete(moments, options)
-                check_fittable(moments, options)
-                model = as_model(estimate(moments, options), moments, options)
+                model = finished_model(moments, options)
             yield model
 
     def run(self, count: int, split_groups: GroupSplitter) -> tuple[Evaluation, Floats]:
@@ -159,6 +156,9 @@ class Validation:
             start = f"{len(helped)} of {count} folds needed help. In fold {helped[0][0]}: "
             warn(Message(start, helped[0][1]), SingularCovarianceWarning)
         present = [as_labels(each.classes, None).positions(self._classes, 0, K) for each in models]
+        if lacked := sorted({k for own in present for k in {*range(K)} - {*own.tolist()}}):
+            names = listing(self._classes[lacked].tolist())
+            warn(f"some folds have no training row of class {names}, so the log loss is infinite")
         confusion, hits, totals = np.zeros((K, K)), np.zeros(count), np.zeros(count)
         n_rows, loss = 0, 0.0
         for rows in self._read():
@@ -185,4 +185,5 @@ class Validation:
 
 def _by_value(name: str) -> tuple[float, str]:
     """Groups are read as text. Those that are numbers are sorted as an array of them would be."""
-    return float(name) if name.removeprefix("-").isdecimal() else np.inf, name
+    is_number = name.removeprefix("-").replace(".", "", 1).isdecimal()
+    return float(name) if is_number else np.inf, name

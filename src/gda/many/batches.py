@@ -1,6 +1,7 @@
 """The moments of models that share their class counts, and the estimates of those models."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -11,7 +12,7 @@ from gda._base.typing import Array, Floats, Indices, Mask
 from gda.estimation import Estimate, estimate
 from gda.gaussians import Covariances
 from gda.gaussians.linear import most_directions
-from gda.gaussians.many import LEAST_SHARE
+from gda.gaussians.many import LEAST_SHARE, ManyShared, TrainingRows
 from gda.inputs import Schema
 from gda.moments import Statistics
 from gda.options import Options
@@ -60,6 +61,8 @@ class BatchMoments(NamedTuple):
     means: Floats
     scatter: Scatter
     arrays: tuple[Floats, ...]
+    #: For a rule of shrinkage that reads them.
+    rows: TrainingRows | None = None
 
     def statistics(self) -> Statistics:
         scatter, schema = self.scatter(self.means, *self.arrays), Schema(self.means.shape[-1], None)
@@ -67,7 +70,10 @@ class BatchMoments(NamedTuple):
 
     def of(self, places: Places) -> "BatchMoments":
         means, *arrays = (places.of(a, self.means.shape[:2]) for a in (self.means, *self.arrays))
-        return self._replace(means=means, arrays=tuple(arrays))
+        rows = self.rows and TrainingRows._make(
+            places.of(a, self.means.shape[:2]) for a in self.rows
+        )
+        return self._replace(means=means, arrays=tuple(arrays), rows=rows)
 
 
 def estimates(
@@ -79,7 +85,7 @@ def estimates(
     """
     everyone = Places.every(is_sound.shape)
     most = most_directions(len(moments.classes), moments.means.shape[-1])
-    is_plain = most > 0 and options.rank in (None, most) and (options.n_components or 0) <= most
+    is_plain = max(options.rank or 1, options.n_components or 1) <= most
     pending = _split(everyone, np.where(is_sound & is_plain, 0, ALONE))
     while pending:
         places, is_batch = pending.pop()
@@ -88,15 +94,25 @@ def estimates(
             if is_batch and np.prod(places.shape) >= LEAST_MODELS:
                 options.check_cost(len(moments.classes))
                 options.check_width(moments.means.shape[-1])
-                found = estimate(moments.of(places), options)
+                found = estimate(some := moments.of(places), options, some.rows)
                 shares = found.gaussians.covariances.factors.least_shares
                 alone(shares.min(axis=-1) < LEAST_SHARE)
+                if options.rank and options.rank < most:
+                    found = _reduced(found, options.rank, most)
         except SplitBatchError as split:
             pending += _split(places, split.groups)
             continue
         except ValueError:
-            pass
+            found = None
         yield places, found
+
+
+def _reduced(found: Estimate, rank: int, most: int) -> Estimate:
+    gaussians = found.gaussians
+    assert isinstance(gaussians.covariances, ManyShared)
+    means = gaussians.covariances.reduced_means(gaussians.priors, rank)
+    calibration = gaussians.calibration and gaussians.calibration.for_share(rank / most)
+    return found._replace(gaussians=replace(gaussians, means=means, calibration=calibration))
 
 
 def _split(places: Places, groups: Indices) -> list[tuple[Places, bool]]:

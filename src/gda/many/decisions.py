@@ -9,6 +9,8 @@ from gda.scoring.scorer import Scorer
 
 # Larger scores come from remote rows or classes, whose digits only a single model's scorer keeps.
 _LARGEST_SCORE = 1e6
+# Rounding decides between nearer scores, which whole numbers do give; it must be a single model's.
+_TIED = 1e-10
 
 
 class Decisions:
@@ -25,7 +27,13 @@ class Decisions:
         with np.errstate(all="ignore"):  # the check comes next
             scores = gaussians.decisions(rows, origin)
         scores = scores.reshape(*scores.shape[:2], -1, n_rows, len(present))
-        return self.given(scores, gaussians.priors > 0, present)
+        found = self.given(scores, gaussians.priors > 0, present)
+        if gaussians.used.any():  # or else the priors alone decide, and their ties are exact
+            with np.errstate(invalid="ignore"):
+                is_near = scores >= scores.max(axis=-1, keepdims=True) - _TIED
+            if np.count_nonzero(is_near) != found.is_sound.size:
+                found.is_sound &= np.count_nonzero(is_near, axis=-1) == 1
+        return found
 
     def given(self, scores: Floats, is_possible: Mask, present: Indices) -> "Scores":
         offsets = np.full(self._n_classes, -np.inf)

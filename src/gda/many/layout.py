@@ -12,7 +12,7 @@ from gda.inputs import LabelledRows, Schema, Table, as_labels, as_table, as_weig
 from gda.inputs.classes import unify
 from gda.inputs.labels import Labels
 from gda.inputs.weights import weight_column
-from gda.many.problems import as_slices, has_slices, naming, selected
+from gda.many.problems import as_slices, column_sets, has_slices, selected
 from gda.saving import archive
 
 # The last level of cache holds so many bytes. Fewer rows would not repay a call for each model.
@@ -92,10 +92,10 @@ class Layout(NamedTuple):
         if columns is not None:
             if not hasattr(columns, "__len__") or isinstance(columns, str) or not len(columns):
                 raise ValueError("columns must hold an array of columns for each model")
-            chosen, counts["columns"] = [], len(columns)
-            for b, own in enumerate(columns):
-                with naming(f"columns of model {b}"):
-                    chosen.append(schema.positions(own))
+            chosen, counts["columns"] = (
+                column_sets(columns, schema, "columns of model"),
+                len(columns),
+            )
         if len(set(counts.values())) > 1:
             sizes = " and ".join(f"{name} is for {count}" for name, count in counts.items())
             raise ValueError(f"the number of models is in doubt: {sizes}")
@@ -169,11 +169,19 @@ class Chunk(NamedTuple):
         layout: Layout | None,
         columns: Data,
     ) -> "Chunk":
-        """`columns` count if there is no `layout` yet."""
+        """`layout` is that of any earlier rows."""
         features = Features.of(X)
         labels = LabelColumns.of(Y, n := features.table.n_rows)
+        if layout:
+            layout.check(features, labels)
+            chosen = (
+                None if columns is None else column_sets(columns, layout.schema, "columns of model")
+            )
+            if [each.tolist() for each in chosen or ()] != [
+                each.tolist() for each in layout.columns or ()
+            ]:
+                raise ValueError("columns cannot change in a stream: fit starts afresh")
         layout = layout or Layout.of(features, labels, columns)
-        layout.check(features, labels)
         given = as_weights(weights, n)
         return cls(layout, features, labels, None if given is None else np.asarray(given), nodata)
 

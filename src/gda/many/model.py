@@ -10,7 +10,7 @@ import numpy as np
 from gda._base.locks import cached_property
 from gda._base.machine import check_memory, resolve_threads
 from gda._base.typing import Array, Data, Indices
-from gda.gaussians import Gaussians
+from gda.gaussians import Gaussians, SharedCovariance
 from gda.gaussians.many import centred
 from gda.inputs import Table
 from gda.inputs.classes import unify
@@ -24,8 +24,8 @@ from gda.scoring.outputs import LOG_PROBA, POSITION, PROBA, Output
 
 # So many numbers are scored at a time where results are passed on, so that they stay in cache.
 _CACHED = 1 << 18
-# With more rows than this, each model repays setting up its own kernel.
-_MOST_ROWS_TOGETHER = 2048
+# With more numbers than this for NumPy to go through, each model repays setting up its own kernel.
+_MOST_TOGETHER = 80_000
 
 
 class Group(NamedTuple):
@@ -144,7 +144,7 @@ class BatchedModel(BatchedMethods, archive.Saveable):
         )
         out = np.empty(shape, np.min_scalar_type(-K) if output == POSITION else dtype)
         job = _Job(output, out, labels and _positions(labels, self.classes))
-        groups = self._groups if n <= _MOST_ROWS_TOGETHER or self.options.kind == "lda" else []
+        groups = self._groups if self._is_sooner_together(given) else []
         alone = set(self._alone if groups else range(B))
         for group in groups if n else ():
             alone.update(self._score_group(job, group, given))
@@ -154,6 +154,15 @@ class BatchedModel(BatchedMethods, archive.Saveable):
                 with naming(f"model {b}", range(start, stop), layout.columns_of(b)):
                     self._score_single(job, b, table, start)
         return out
+
+    def _is_sooner_together(self, X: Features) -> bool:
+        passes = 1 if self.options.structure is SharedCovariance else 2 * len(self.classes)
+        return X.table.n_rows * X.table.n_columns * passes <= _MOST_TOGETHER
+
+    def accuracy(self, X: Data, Y: Data) -> float:
+        predicted = self.result(POSITION, X)
+        self.layout.check(Features.of(X), labels := LabelColumns.of(Y, len(predicted)))
+        return float(np.mean(predicted == _positions(labels, self.classes)))
 
     def _score_group(self, job: "_Job", group: Group, X: Features) -> list[int]:
         """Gives the models that have to score alone after all."""
@@ -234,6 +243,4 @@ class _Job(NamedTuple):
 def _positions(labels: LabelColumns, classes: Array) -> Array:
     classes, given = unify(classes, labels.classes)
     places = classes.searchsorted(given).clip(max=len(classes) - 1)
-    if len(given) and not (is_known := classes[places] == given).any():
-        raise ValueError("none of the labels in Y is among the fitted classes")
-    return np.asarray(np.where(is_known, places, -1) if len(given) else places)[labels.codes.T]
+    return np.asarray(np.where(classes[places] == given, places, -1)[labels.codes.T])

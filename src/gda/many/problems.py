@@ -8,7 +8,7 @@ import numpy as np
 from gda._base.grouping import scattered
 from gda._base.typing import Array, Data, Floats, Indices
 from gda.errors import BadValueError, Message, message_of
-from gda.inputs import Block, Table, as_table
+from gda.inputs import Block, Schema, Table, as_table
 
 
 def has_slices(X: Data) -> bool:
@@ -51,6 +51,16 @@ def selected(table: Table, columns: Indices | slice | None) -> Table:
 
     names = table.names and tuple(table.names[j] for j in picks)
     return table._replace(n_columns=len(picks), names=names, read=read)
+
+
+def column_sets(sets: Data, schema: Schema, noun: str) -> list[Indices]:
+    found, by_name = [], schema.by_name()
+    for columns in sets:
+        try:
+            found.append(schema.positions(columns, by_name))
+        except ValueError as error:
+            raise ValueError(f"{noun} {len(found)}: {error}") from None
+    return found
 
 
 def origin_of(rows: Array, picks: Indices) -> Floats:

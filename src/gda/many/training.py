@@ -7,8 +7,7 @@ from gda._base.typing import Data
 from gda.completion import gathered
 from gda.errors import Message, SingularCovarianceWarning, warn
 from gda.estimation import estimate
-from gda.fitting.fit import SKIPPING, as_model, check_complete, check_fittable, check_streamable
-from gda.inputs import LabelledRows
+from gda.fitting.fit import SKIPPING, as_model, check_fittable, check_streamable, finished_model
 from gda.many.batches import estimates
 from gda.many.label_columns import sharing_moments
 from gda.many.layout import Chunk, Layout
@@ -93,7 +92,7 @@ class BatchedTraining:
             raise ValueError(f"this stream is of {earlier.options.name} models: fit starts afresh")
         sums = _added(earlier.sums if earlier else None, chunk, options, classes)
         training = cls(options, chunk.layout, sums)
-        training._told = earlier._told if earlier else set()
+        training._told = set(earlier._told) if earlier else set()
         skipping = (
             [b for b, each in enumerate(sums) if each.n_skipped] if isinstance(sums, list) else []
         )
@@ -124,7 +123,6 @@ class BatchedTraining:
     ) -> Model:
         """With the `chunk` that holds all the rows, if there is one."""
         options, moments = self.options, self.moments(b)
-        rows: LabelledRows | None = None
         with naming(f"model {b}", None, self.layout.columns_of(b)):
             if chunk:
                 rows, said = chunk.rows(b), [] if remarks is None else remarks
@@ -133,9 +131,9 @@ class BatchedTraining:
                         options, rows, lambda text: said.append(f"In model {b}: {text}.")
                     )
                     self.sums[b] = moments.copy()
-                check_complete(moments, options)
+                return finished_model(moments, options, rows)
             check_fittable(moments, options)
-            return as_model(estimate(moments, options, rows), moments, options)
+            return as_model(estimate(moments, options), moments, options)
 
     def _groups(self) -> list[tuple[Group, bool]]:
         """The models that are estimated together, and whether they needed help."""

@@ -40,6 +40,12 @@ class Folds(NamedTuple):
         ends = np.bincount(folds, minlength=count).cumsum()
         return cls(len(folds), np.split(folds.argsort(kind="stable"), ends[:-1]), {})
 
+    def reordered(self, order: Indices) -> "Folds":
+        """Row i takes the part of row ``order[i]``."""
+        places = order.argsort()
+        trains = {fold: places[rows] for fold, rows in self.trains.items()}
+        return Folds(self.n_rows, [places[rows] for rows in self.tests], trains)
+
     def train(self, fold: int) -> Indices:
         rows = self.trains.get(fold)
         return np.delete(np.arange(self.n_rows), self.tests[fold]) if rows is None else rows

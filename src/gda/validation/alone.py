@@ -1,24 +1,24 @@
 """Models one at a time, as the estimator itself would fit and score them."""
 
-from collections.abc import Iterator
-from functools import cache, partial
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
 from gda._base.typing import Array, Floats, Indices
 from gda.completion import gathered
 from gda.errors import Message
-from gda.estimation import estimate
-from gda.fitting.fit import as_model, check_complete, check_fittable
+from gda.fitting.fit import finished_model
 from gda.fitting.folds import Rows
 from gda.inputs import LabelledRows, Table, as_table
 from gda.inputs.labels import Labels
+from gda.inputs.table import rows_per_copy
 from gda.leave_one_out.downdates import LeaveOneOut, NoClosedFormError
 from gda.many.decisions import Decisions, among_all
 from gda.many.problems import naming
 from gda.model import Model
 from gda.moments import Moments
-from gda.scoring.outputs import Output
+from gda.scoring.outputs import LOG_PROBA, POSITION, PROBA, Output
 from gda.validation.design import Design
 from gda.validation.tally import Tally, Tested
 
@@ -35,9 +35,13 @@ class Alone:
         self._design, self._tally, self._options = design, tally, design.options
         self._problem, self._labelling = problem, labelling
         self._columns, table = design.problems.columns(problem), design.problems.table(problem)
+        self._take: Callable[[Indices], Floats] = table.take
         if table.n_rows * table.n_columns <= _COPIED_NUMBERS:
-            values = np.ascontiguousarray(table.take(np.arange(table.n_rows)))
-            table = as_table(values)._replace(names=table.names)
+            values = table.take(np.arange(table.n_rows))
+            table, self._take = (
+                as_table(values)._replace(names=table.names),
+                values.__getitem__,
+            )
         self._rows = Rows(table, labels, None, design.classes)
         self._all = LabelledRows(table, Labels(labels, design.classes), None)
 
@@ -53,16 +57,11 @@ class Alone:
         with naming(self._name(), None, self._columns):
             return self._options.new_moments().add(self._all)
 
-    def _model(self, moments: Moments, rows: LabelledRows | None = None) -> Model:
-        check_complete(moments, self._options)
-        check_fittable(moments, self._options)
-        return as_model(estimate(moments, self._options, rows), moments, self._options)
-
     def _refitted(self, fold: int) -> Model:
         train = self._design.folds.train(fold)
         with naming(self._name(fold), train, self._columns):
-            rows = self._rows.labelled(train, self._rows.table.take(train))
-            return self._model(gathered(self._options, rows, self._remark), rows)
+            rows = self._rows.labelled(train, self._take(train))
+            return finished_model(gathered(self._options, rows, self._remark), self._options, rows)
 
     def _models(self, folds: Indices) -> Iterator[tuple[int, Model]]:
         # Sums of folds save passes, but are rounded otherwise, which a nearly singular model shows.
@@ -74,7 +73,7 @@ class Alone:
         found = self._rows.training_moments(self._design.folds, folds, self._options, self._remark)
         for fold in folds.tolist():
             with naming(self._name(fold), None, self._columns):
-                model = self._model(next(found)[1])
+                model = finished_model(next(found)[1], self._options)
             yield fold, model
 
     def why_helped(self, fold: int, model: Model | None = None) -> str:
@@ -96,9 +95,9 @@ class Alone:
                 if is_complete
                 else np.unique(self._rows.labels[design.folds.train(fold)])
             )
-            for problem, values in self._tested(test):
-                table = as_table(values)._replace(names=model.feature_names, float32=False)
-                scored = cache(partial(_result, model, present, len(design.classes), table))
+            for problem, table in self._tested(test):
+                table = table._replace(names=model.feature_names, float32=False)
+                scored = partial(_result, model, present, len(design.classes), table, {})
                 with naming(design.name(problem, self._labelling, fold), test, self._columns):
                     merits.append(tally.merits(scored, labels[None]))
             places = (np.full((1, 1), each) for each in (self._labelling, fold, self._problem))
@@ -106,26 +105,41 @@ class Alone:
             tally.add(tested, np.concatenate(merits, axis=-1), scored, np.ones((1, 1), bool))
             yield
 
-    def _tested(self, test: Indices) -> Iterator[tuple[int, Floats]]:
+    def _tested(self, test: Indices) -> Iterator[tuple[int, Table]]:
         if self._design.generalizes:
-            return enumerate(self._design.problems.in_every_slice(test))
-        return iter([(self._problem, self._rows.table.take(test))])
+            return enumerate(map(as_table, self._design.problems.in_every_slice(test)))
+        table = self._rows.table
+        step = rows_per_copy(table.n_columns)
+
+        def read(start: int, stop: int) -> Floats:
+            return self._take(test[start : min(stop, start + step)])
+
+        return iter([(self._problem, table._replace(n_rows=len(test), read=read))])
+
+    def closed_form(self) -> LeaveOneOut | None:
+        """Of leave-one-out, from the fit of all the rows."""
+        moments, K = self.check(), len(self._design.classes)
+        if moments.n_skipped or len(moments.counts) < K or moments.counts.min() < 2:
+            return None
+        try:
+            model = finished_model(moments, self._options)
+            return LeaveOneOut(model, model.estimate, self._options, moments)
+        except (NoClosedFormError, ValueError):
+            return None
 
     def run_in_closed_form(self, decisions: Decisions) -> bool:
-        """Tally leave-one-out from the fit of all the rows, if it has a closed form."""
-        moments, options, labels = self.check(), self._options, self._rows.labels
-        counts, K = moments.counts, len(self._design.classes)
-        if moments.n_skipped or len(counts) < K or counts.min() < 2:
+        """Tally leave-one-out, if that serves every row."""
+        options, labels, counts = self._options, self._rows.labels, np.bincount(self._rows.labels)
+        if (form := self.closed_form()) is None:
             return False
         try:
-            model = self._model(moments)
-            scores = LeaveOneOut(model, model.estimate, options, moments).scores(self._all)
-        except (NoClosedFormError, ValueError):
+            scores, priors = form.scores(self._all), form.gaussians.priors
+        except NoClosedFormError:
             return False
         if options.priors is None:  # they too are without the row
             scores[np.arange(len(labels)), labels] += np.log1p(-1 / counts)[labels]
         folds = self._design.folds.held_out()[:, None]
-        scored = decisions.given(scores[folds, None, None], model.priors > 0, np.arange(K))
+        scored = decisions.given(scores[folds, None, None], priors > 0, np.arange(len(priors)))
         if not scored.is_sound.all():
             return False
         own = labels[folds, None]
@@ -135,7 +149,12 @@ class Alone:
         return True
 
 
-def _result(model: Model, present: Indices, K: int, table: Table, output: Output) -> Array:
+def _result(
+    model: Model, present: Indices, K: int, table: Table, known: dict[Output, Array], output: Output
+) -> Array:
     """With an axis for each of the two of models, and for the slices."""
-    result = model.result(output, table, None, model.n_threads)
-    return among_all(output, result, present, K)[None, None, None]
+    if not known:  # one scorer gives them all
+        outputs = POSITION, PROBA, LOG_PROBA
+        results = model.results(outputs, table, model.n_threads).values()
+        known.update(zip(outputs, results, strict=True))
+    return among_all(output, known[output], present, K)[None, None, None]

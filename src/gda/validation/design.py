@@ -1,14 +1,14 @@
 """The models of one call: one for each labelling, fold, neighbourhood and slice."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gda._base.locks import cached_property
 from gda._base.typing import Array, Data, Indices
 from gda.inputs import Schema, Table, as_table
 from gda.inputs.features import is_sparse
-from gda.many.problems import as_slices, has_slices, naming, selected, with_gaps
+from gda.many.problems import as_slices, column_sets, has_slices, selected, with_gaps
 from gda.moments.folds import Folds
 from gda.options import Options
 from gda.validation.permutations import Permutations
@@ -25,6 +25,10 @@ class Problems:
             self._table.n_rows,
             1 if self._slices is None else self._slices.shape[2],
         )
+        self._sparse = X.tocsc() if is_sparse(X) and neighbours is not None else None
+        is_plain = type(X) is np.ndarray and not self.has_slices and X.dtype.kind in "biuf"
+        #: (n, p, T), if that needs no copy.
+        self._array = X[..., None] if is_plain else self._slices
         self.has_neighbours = neighbours is not None
         self.neighbourhoods: list[Indices | None] = [None]
         if self.has_neighbours:
@@ -38,38 +42,43 @@ class Problems:
     def columns(self, problem: int) -> Indices | None:
         return self.neighbourhoods[problem // self.n_slices]
 
+    def _of_columns(self, columns: Indices | None) -> Table:
+        """Of an X that has no slices. A sparse one is not made dense beyond those."""
+        if columns is None or self._sparse is None:
+            return selected(self._table, columns)
+        return as_table(self._sparse[:, columns])
+
     def table(self, problem: int) -> Table:
-        table = self._table
-        if self._slices is not None:
-            table = as_table(self._slices[:, :, problem % self.n_slices])
-        return selected(table, self.columns(problem)).without(self._nodata)._replace(float32=False)
+        if self._slices is None:
+            table = self._of_columns(self.columns(problem))
+        else:
+            table = selected(
+                as_table(self._slices[:, :, problem % self.n_slices]), self.columns(problem)
+            )
+        return table.without(self._nodata)._replace(float32=False)
 
     def name(self, problem: int) -> list[str]:
         i, t = divmod(problem, self.n_slices)
         return [f"neighbourhood {i}"] * self.has_neighbours + [f"slice {t}"] * self.has_slices
 
-    @cached_property
-    def array(self) -> Array:
-        """(n, p, T), without the nodata taken out."""
-        if self._slices is not None:
-            return self._slices
-        block = self._table.read(0, self.n_rows)
-        is_whole = isinstance(block, np.ndarray) and len(block) == self.n_rows
-        return np.asarray(block if is_whole else self._table.take(np.arange(self.n_rows)))[
-            ..., None
-        ]
-
     def values(self, neighbourhoods: Indices, slices: slice) -> Array:
         """(n, p, neighbourhoods, slices), for neighbourhoods of one size."""
-        array = self.array[:, :, slices]
-        if not self.has_neighbours:
-            return with_gaps(array[:, :, None], self._nodata)
-        columns = np.array([self.neighbourhoods[i] for i in neighbourhoods]).T
-        return with_gaps(array.take(columns, axis=1), self._nodata)
+        array, used = self._array, None
+        if self.has_neighbours:
+            columns = np.array([self.neighbourhoods[i] for i in neighbourhoods]).T
+            if array is None:
+                used = np.unique(columns)
+                columns = used.searchsorted(columns)
+        if array is None:
+            array = self._of_columns(used).take(np.arange(self.n_rows))[..., None]
+        array = array[:, :, slices]
+        chosen = array.take(columns, axis=1) if self.has_neighbours else array[:, :, None]
+        return with_gaps(chosen, self._nodata)
 
     def in_every_slice(self, rows: Indices) -> Array:
         """(T, rows, p)"""
-        return with_gaps(self.array[rows], self._nodata).transpose(2, 0, 1)
+        assert self._slices is not None
+        return with_gaps(self._slices[rows], self._nodata).transpose(2, 0, 1)
 
 
 def _neighbourhoods(neighbours: Data, schema: Schema) -> list[Indices]:
@@ -86,11 +95,7 @@ def _neighbourhoods(neighbours: Data, schema: Schema) -> list[Indices]:
         neighbours = np.split(matrix.indices, matrix.indptr[1:-1]) if matrix.shape[0] else []
     if not hasattr(neighbours, "__len__") or isinstance(neighbours, str) or not len(neighbours):
         raise ValueError("neighbours must be a list of arrays of columns, or a sparse matrix")
-    found = []
-    for i, columns in enumerate(neighbours):
-        with naming(f"neighbourhood {i}"):
-            found.append(schema.positions(columns))
-    return found
+    return column_sets(neighbours, schema, "neighbourhood")
 
 
 @dataclass(frozen=True)
@@ -104,6 +109,23 @@ class Design:
     permutations: Permutations
     #: Whether each model is tested on every slice.
     generalizes: bool
+    #: The number of the `labels`: 0 for the true ones, and from 1 for the permutations.
+    labelling: int = 0
+
+    def with_moved_folds(self) -> Iterator["Design"]:
+        """This, and one for each permutation that has folds of its own."""
+        yield self
+        for i, order in enumerate(self.permutations.orders(), 1):
+            labels, folds = self.labels[order], self.folds.reordered(order)
+            yield replace(
+                self, labels=labels, folds=folds, permutations=Permutations(), labelling=i
+            )
+
+    def labellings(self, most: int) -> Iterator[tuple[Indices, Indices]]:
+        """Their numbers and their labels, a chunk at a time."""
+        yield np.array([self.labelling]), self.labels[None]
+        for i, labels in enumerate(self.permutations.chunks(most)):
+            yield 1 + i * most + np.arange(len(labels)), labels
 
     @property
     def n_tested(self) -> int:
@@ -115,7 +137,6 @@ class Design:
         return len(self.problems) * len(self.folds.tests) * (1 + len(self.permutations))
 
     def name(self, problem: int, labelling: int = 0, fold: int | None = None) -> str:
-        """Labelling 0 is the true one, and the permutations follow."""
         parts = [f"permutation {labelling - 1}"] * bool(labelling)
         return ", ".join(
             parts + [f"fold {fold}"] * (fold is not None) + self.problems.name(problem)

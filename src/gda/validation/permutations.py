@@ -1,11 +1,9 @@
 """Labels that have been shuffled, as far as the rows are exchangeable."""
 
-import numbers
 from collections.abc import Iterator
 
 import numpy as np
 
-from gda._base.checks import check_count
 from gda._base.random import generator_of
 from gda._base.typing import Array, Data, Indices
 from gda.inputs import as_labels
@@ -14,74 +12,101 @@ from gda.moments.folds import Folds
 
 
 class Permutations:
-    """Those that were given, or so many drawn afresh on each reading, always the same.
+    """Labellings that are read a chunk at a time, and are the same on each reading. Here, none."""
 
-    Labels are shuffled within each fold and group. Where none of those has two classes, as in
-    leave-one-out, or in groups that are each of one class, they are shuffled among them instead.
+    #: A remark on why they make a poor test.
+    doubt = ""
+
+    def __len__(self) -> int:
+        return 0
+
+    def chunks(self, most: int) -> Iterator[Indices]:
+        """The labels of those that share the true labels' folds."""
+        return iter(())
+
+    def orders(self) -> Iterator[Indices]:
+        """The others: each a new order of the rows, for the labels and the folds together."""
+        return iter(())
+
+
+class Given(Permutations):
+    def __init__(self, labels: Data, classes: Array, n_rows: int) -> None:
+        if np.ndim(labels) != 2 or np.shape(labels)[1] != n_rows:
+            raise ValueError(
+                f"permutations must be a count, or labels of shape (count, {n_rows}); got "
+                + (f"shape {np.shape(labels)}" if np.ndim(labels) else repr(labels))
+            )
+        rows = np.asarray(labels) if hasattr(labels, "shape") else labels
+        self._labels = np.empty((len(rows), n_rows), np.min_scalar_type(len(classes)))
+        for i, own in enumerate(rows):
+            with naming(f"permutation {i}"):
+                self._labels[i] = as_labels(own, n_rows).positions(classes, 0, n_rows)
+
+    def __len__(self) -> int:
+        return len(self._labels)
+
+    def chunks(self, most: int) -> Iterator[Indices]:
+        return (self._labels[at : at + most].astype(np.intp) for at in range(0, len(self), most))
+
+
+class Drawn(Permutations):
+    """Units are shuffled within strata. A unit is a row, or a group if each has one class.
+
+    Folds may have been balanced for the true labels, and any others would then score too low. So
+    a stratum lies within one fold; and where folds overlap, they move along with the labels.
     """
 
     def __init__(
-        self,
-        permutations: Data,
-        random_state: Data,
-        classes: Array,
-        labels: Indices,
-        folds: Folds,
-        groups: Indices | None,
+        self, count: int, random_state: Data, labels: Indices, folds: Folds, groups: Indices | None
     ) -> None:
-        self._labels, self._given, n = labels, None, len(labels)
-        if not isinstance(permutations, numbers.Number):
-            self._given = _checked(permutations, classes, n)
-            permutations = len(self._given)
-        check_count("permutations", permutations, least=0)
-        self._count = int(permutations)
-        if self._given is not None or not self._count:
-            return
-        self._seed = generator_of(random_state).integers(2**63)
+        self._count, self._seed = count, generator_of(random_state).integers(2**63)
+        n, overlap = len(labels), folds.times_held_out().max() > 1
         strata = np.zeros(n, np.intp)
-        if folds.times_held_out().max() == 1:
-            strata[folds.held_out()] = np.arange(1, len(folds.tests) + 1).repeat(
-                [*map(len, folds.tests)]
-            )
-        if groups is not None:
-            strata = strata * n + groups
-        #: What is shuffled: each row's unit, and each unit's stratum and label.
-        self._units, self._strata = np.arange(n), np.unique(strata, return_inverse=True)[1]
-        if _is_pure(self._strata, labels):
-            self._strata = np.zeros(n, np.intp) if groups is None else groups
+        for fold, test in enumerate(() if overlap else folds.tests, 1):
+            strata[test] = fold
+        self._units, widest = np.arange(n), np.zeros(n, np.intp) if groups is None else groups
+        self._moves_folds = overlap and (groups is None or _splits_a_group(folds, groups))
         if groups is not None and _is_pure(groups, labels):
             _, firsts, self._units = np.unique(groups, return_index=True, return_inverse=True)
-            self._labels, self._strata = labels[firsts], np.zeros(len(firsts), np.intp)
+            strata = strata[firsts] * _is_pure(groups, strata)
+            labels, widest, self._moves_folds = labels[firsts], 0 * firsts, False
+        strata = np.unique(strata * n + widest, return_inverse=True)[1]
+        self._labels, self._strata = labels, widest if _is_pure(strata, labels) else strata
+        if (share := _changed(self._strata, labels)) < _changed(0 * strata, labels) / 4:
+            self.doubt = (
+                f"Shuffling within folds and groups changes only {share:.1%} of the labels, so the "
+                "p-values say little: pass your own permutations."
+            )
 
     def __len__(self) -> int:
         return self._count
 
-    def chunks(self, most: int) -> Iterator[tuple[Indices, Indices]]:
-        """Their numbers, from 1, and their labels."""
-        if self._given is None and self._count:
-            generator, places = np.random.default_rng(self._seed), self._strata.argsort().argsort()
+    def _orders(self, most: int) -> Iterator[Indices]:
+        generator, places = np.random.default_rng(self._seed), self._strata.argsort().argsort()
         for start in range(0, self._count, most):
-            some = np.arange(start, min(start + most, self._count))
-            if self._given is not None:
-                yield some + 1, self._given[some].astype(np.intp)
-                continue
-            keys = self._strata + generator.random((len(some), len(places))) / 2
-            yield some + 1, self._labels[keys.argsort(axis=1)[:, places[self._units]]]
+            keys = generator.random((min(most, self._count - start), len(places))) / 2
+            yield (self._strata + keys).argsort(axis=1)[:, places[self._units]]
+
+    def chunks(self, most: int) -> Iterator[Indices]:
+        return (
+            self._labels[orders] for orders in (() if self._moves_folds else self._orders(most))
+        )
+
+    def orders(self) -> Iterator[Indices]:
+        return (orders[0] for orders in (self._orders(1) if self._moves_folds else ()))
+
+
+def _splits_a_group(folds: Folds, groups: Indices) -> bool:
+    sizes = np.bincount(groups)
+    return any(sizes[np.unique(groups[test])].sum() > len(test) for test in folds.tests)
+
+
+def _changed(strata: Indices, labels: Indices) -> float:
+    """The share of the labels that shuffling within these strata is expected to change."""
+    cells, counts = np.unique(strata * (labels.max() + 1) + labels, return_counts=True)
+    sizes = np.bincount(strata)[cells // (labels.max() + 1)]
+    return float(counts @ (1 - counts / sizes) / len(labels))
 
 
 def _is_pure(strata: Indices, labels: Indices) -> bool:
     return len(np.unique(strata * (labels.max() + 1) + labels)) == len(np.unique(strata))
-
-
-def _checked(permutations: Data, classes: Array, n_rows: int) -> Indices:
-    if np.ndim(permutations) != 2 or np.shape(permutations)[1] != n_rows:
-        raise ValueError(
-            f"permutations must be a count, or labels of shape (count, {n_rows}); got "
-            + (f"shape {np.shape(permutations)}" if np.ndim(permutations) else repr(permutations))
-        )
-    rows = np.asarray(permutations) if hasattr(permutations, "shape") else permutations
-    found = np.empty((len(rows), n_rows), np.min_scalar_type(len(classes)))
-    for i, labels in enumerate(rows):
-        with naming(f"permutation {i}"):
-            found[i] = as_labels(labels, n_rows).positions(classes, 0, n_rows)
-    return found

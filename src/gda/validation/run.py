@@ -10,6 +10,7 @@ from gda._base.machine import resolve_threads, step_size
 from gda._base.progress import ProgressLine
 from gda._base.typing import Floats, Indices, Mask
 from gda.estimation import Estimate
+from gda.gaussians import SharedCovariance
 from gda.many.batches import LEAST_MODELS, Places, estimates
 from gda.many.decisions import Decisions
 from gda.validation.alone import Alone
@@ -18,7 +19,11 @@ from gda.validation.sums import Round, Slab, batch_numbers
 from gda.validation.tally import Tally, Tested
 
 # In numbers: the size of a slab, or of a batch, that is aimed at; and the most for one problem.
-_SLAB, _BATCH, _LARGEST_PROBLEM = 1 << 21, 1 << 21, 1 << 20
+_SLAB, _BATCH, _LARGEST_PROBLEM = 1 << 21, 1 << 21, 1 << 19
+# The same for a problem that fills a slab alone, with its folds or permutations.
+_LARGEST_ALONE = 1 << 23
+# With more numbers to go through for its held-out rows, a model is sooner scored by its own kernel.
+_MOST_SCORED = 1 << 17
 # The core takes so many models at a time.
 _LANES = 16
 # Above so many products, the closed form of leave-one-out repays its setting up.
@@ -40,7 +45,7 @@ class Run:
         problems = self._design.problems
         for group in split_by(problems.widths):
             T, width = problems.n_slices, int(problems.widths[group[0]])
-            if not self._suits_slabs(width, len(group) * T, int(group[0]) * T):
+            if not self._suits_slabs(width, len(group) * T) or self._is_closed(width, group[0] * T):
                 for problem in (group[:, None] * T + np.arange(T)).ravel().tolist():
                     self._problem_alone(problem)
                 continue
@@ -54,29 +59,35 @@ class Run:
                     values = problems.values(some, slice(slices[0], slices[-1] + 1))
                     self._slab(Slab(values, (some[:, None] * T + slices).ravel(), self._n_threads))
 
-    def _labellings(self, most: int) -> Iterator[tuple[Indices, Indices]]:
-        yield np.zeros(1, np.intp), self._design.labels[None]
-        yield from self._design.permutations.chunks(most)
-
     def _most_models(self, width: int) -> int:
         design, n, K = self._design, self._design.folds.n_rows, len(self._design.classes)
-        numbers = batch_numbers(design.options.structure, n, width, K) + 4 * K * self._tested_rows
+        numbers = batch_numbers(design.options, n, width, K) + 4 * K * self._tested_rows
         return max(min(_BATCH // numbers, step_size(numbers * min(width, n) / 4)), 2 * _LANES)
 
-    def _suits_slabs(self, width: int, n_problems: int, first: int) -> bool:
+    def _suits_slabs(self, width: int, n_problems: int) -> bool:
         design, n = self._design, self._design.folds.n_rows
         per_problem = self._n_folds * (1 + len(design.permutations))
-        numbers = batch_numbers(design.options.structure, n, width, len(design.classes))
-        if self._has_closed_form and n * numbers * width > _CLOSED_FORM_PRODUCTS:
-            trial = Alone(design, Tally(design, "accuracy"), first, 0, design.labels)
-            if trial.run_in_closed_form(self._decisions):
-                return False
-        is_small = n * width <= _LARGEST_PROBLEM or (per_problem > 20 and n_problems == 1)
+        numbers = batch_numbers(design.options, n, width, len(design.classes))
+        largest = _LARGEST_ALONE if per_problem > 20 and n_problems == 1 else _LARGEST_PROBLEM
+        is_small = n * width <= largest and 4 * numbers <= _BATCH
         are_many = per_problem * n_problems > 4 * LEAST_MODELS
-        return design.options.rests_on_sums and is_small and are_many and 4 * numbers <= _BATCH
+        is_linear = design.options.structure is SharedCovariance
+        scored = self._tested_rows * len(design.classes) * (4 if is_linear else width)
+        gains = scored <= _MOST_SCORED or (is_linear and per_problem > 20)
+        return bool(design.options.half_life is None and is_small and are_many and gains)
+
+    def _is_closed(self, width: int, problem: int) -> bool:
+        """Whether leave-one-out of such problems is sooner had in closed form."""
+        design, n = self._design, self._design.folds.n_rows
+        products = n * width * batch_numbers(design.options, n, width, len(design.classes))
+        if not self._has_closed_form or products < _CLOSED_FORM_PRODUCTS:
+            return False
+        return bool(
+            Alone(design, self._tally, problem, design.labelling, design.labels).closed_form()
+        )
 
     def _problem_alone(self, problem: int) -> None:
-        for (labelling,), (labels,) in self._labellings(1):
+        for (labelling,), (labels,) in self._design.labellings(1):
             alone = Alone(self._design, self._tally, problem, labelling, labels)
             if self._has_closed_form and alone.run_in_closed_form(self._decisions):
                 self._progress.advance(self._n_folds)
@@ -91,7 +102,7 @@ class Run:
         most_folds = (
             1 if design.generalizes else min(most, _BATCH // 4 // (width * self._tested_rows))
         )
-        for labellings, labels in self._labellings(
+        for labellings, labels in self._design.labellings(
             max(min(most // S, _BATCH // len(design.labels)), 1)
         ):
             left: dict[tuple[int, int], list[int]] = defaultdict(list)
@@ -108,7 +119,7 @@ class Run:
         design = self._design
         doubtful = slab.problems[slab.doubtful()]
         for problem in doubtful.tolist():
-            Alone(design, self._tally, problem, 0, design.labels).check()
+            Alone(design, self._tally, problem, design.labelling, design.labels).check()
 
     def _rounds(self, labellings: Indices, labels: Indices, most_folds: int) -> Iterator[Round]:
         folds, K = self._design.folds, len(self._design.classes)
@@ -139,7 +150,7 @@ class Run:
     def _round(self, slab: Slab, round: Round) -> Iterator[tuple[int, int, int]]:
         """Yields the labelling, fold and problem of the models that are left to be fitted alone."""
         design, tally, held = self._design, self._tally, slab.rows(round.tests)
-        moments, is_sound = slab.moments(design.options.structure, design.classes, round, held)
+        moments, is_sound = slab.moments(design.options, design.classes, round, held)
         models, present = is_sound.shape, np.flatnonzero(round.counts)
         everyone = Tested(
             round.labellings[:, None],
@@ -173,7 +184,8 @@ class Run:
             yield held, places.of(slab.origin, models)
             return
         rows, origin = self._design.problems.in_every_slice(round.tests[0]), slab.origin[:, :1]
-        width = len(self._design.classes) if self._design.options.kind == "lda" else rows.shape[-1]
+        is_linear = self._design.options.structure is SharedCovariance
+        width = len(self._design.classes) if is_linear else rows.shape[-1]
         step = max(_BATCH // 8 // (int(np.prod(places.shape)) * rows.shape[1] * width), 1)
         for start in range(0, len(rows), step):
             with np.errstate(all="ignore"):  # the scores are checked

@@ -5,7 +5,6 @@ changes only the class sums, and a fold only subtracts its own rows.
 """
 
 from collections.abc import Callable
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +13,12 @@ from gda import _core
 from gda._base.locks import cached_property
 from gda._base.typing import Array, Floats, Indices, Mask
 from gda.gaussians import ClassCovariances, Covariances, DiagonalCovariances, SharedCovariance
-from gda.gaussians.many import ManyByClass, ManyShared, centred, products_less
-from gda.gaussians.many_wide import ManyWide, Rows, suits_rows
+from gda.gaussians.many import ManyByClass, ManyShared, TrainingRows, centred, products_less
+from gda.gaussians.many_wide import ManyWide, suits_rows
 from gda.many.batches import LEAST_LEFT, BatchMoments
 from gda.many.problems import origin_of
 from gda.moments.fill_values import may_be_refused, sampled_rows
+from gda.options import Options
 
 
 class Round(NamedTuple):
@@ -43,13 +43,18 @@ class Round(NamedTuple):
         return stays.nonzero()[1].reshape(len(stays), -1)
 
 
-def batch_numbers(structure: type[Covariances], n: int, p: int, K: int) -> int:
+def batch_numbers(options: Options, n: int, p: int, K: int) -> int:
     """Roughly, the memory that each model of a batch takes."""
     matrices: dict[type, int] = {
         SharedCovariance: min(n, p) * p // 2,
         ClassCovariances: 4 * K * p * p + n * p,
     }
-    return matrices.get(structure, 0) + 40 * p + 8 * K * p + min(K * K, 4096) * (p + 100)
+    return (
+        matrices.get(options.structure, 0)
+        + (40 + n * options.needs_rows) * p
+        + 8 * K * p
+        + min(K * K, 4096) * (p + 100)
+    )
 
 
 def _by_model(array: Floats) -> Floats:
@@ -121,37 +126,45 @@ class Slab:
         return by_model.transpose(2, 3, 0, 1), _by_model(whole[:, present])
 
     def moments(
-        self, structure: type[Covariances], classes: Array, round: Round, held: Floats
+        self, options: Options, classes: Array, round: Round, held: Floats
     ) -> tuple[BatchMoments, Mask]:
         """And which models' are sound. `held` are the `rows` that the round tests."""
         counts = round.counts[round.counts > 0] * 1.0
         with np.errstate(all="ignore"):  # the check comes last
             sums = self._sums("sums", self._values, held, round)[0]
             gaps, between = sums / counts[:, None], sums / np.sqrt(counts)[:, None]
-            scatter, arrays, variances, peaks = _SCATTERS[structure](self, round, held, between)
+            scatter, arrays, variances, peaks = _SCATTERS[options.structure](
+                self, round, held, between
+            )
             means = gaps + self.origin
             is_sound = np.asarray((variances >= LEAST_LEFT * peaks).all(axis=(-2, -1)))
         sizes = counts, counts, int(counts.sum())
-        return BatchMoments(classes[round.counts > 0], *sizes, means, scatter, arrays), is_sound
+        rows = self._training_rows(round, gaps) if options.needs_rows else None
+        return BatchMoments(
+            classes[round.counts > 0], *sizes, means, scatter, arrays, rows
+        ), is_sound
+
+    def _training_rows(self, round: Round, centres: Floats) -> TrainingRows:
+        picks = round.trains()
+        codes = (round.counts > 0).cumsum()[round.labels_of(picks)] - 1
+        return TrainingRows(self._rows, picks[:, None], centres, codes[:, None])
 
     def _pooled(self, round: Round, held: Floats, between: Floats) -> "_Scatter":
         n_threads, n_rows = self._n_threads, int(round.counts.sum())
-        train = cache(lambda: self.rows(round.trains()))
-        peaks = squares = self.squares if round.train is None else _squares(train())
-        if round.train is None:
-            squares = peaks - _squares(held)
+        train = None if round.train is None else self.rows(round.train[None])
+        peaks = self.squares if train is None else _squares(train)
+        squares = peaks - _squares(held) if train is None else peaks
         variances = squares - _squares(between)
         if suits_rows(n_rows, between.shape[-1]):
-            own = (round.counts > 0).cumsum()[round.labels_of(round.trains())] - 1
 
             def wide(means: Floats, variances: Floats, *rows: Array) -> Covariances:
-                return ManyWide(Rows._make(rows), variances, means, n_threads)
+                return ManyWide(TrainingRows._make(rows), variances, means, n_threads)
 
             centres = between / np.sqrt(round.counts[round.counts > 0, None])
-            given = Rows(self._rows, round.trains()[:, None], centres, own[:, None])
+            given = self._training_rows(round, centres)
             return wide, (variances, *given), variances, peaks
-        if round.train is not None:
-            arrays = [products_less(None, train(), n_threads)]
+        if train is not None:
+            arrays = [products_less(None, train, n_threads)]
         elif len(round.labels) > 1:  # they all start from the same rows
             arrays = [products_less(self._products, held, n_threads)]
         else:

@@ -1,19 +1,23 @@
 """What is kept of each model's results on its held-out rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from gda._base.machine import check_memory
-from gda._base.typing import Floats, Indices, Mask
-from gda.errors import Message, SingularCovarianceWarning, warn
+from gda._base.typing import Array, Floats, Indices, Mask
+from gda.errors import Message, SingularCovarianceWarning, listing, warn
 from gda.fitting.merits import MERITS, Scored
 from gda.scoring.outputs import POSITION, PROBA
 from gda.validation.design import Design
 from gda.validation.result import CrossValidation
 
 _WAY_OUT = "Take fewer folds, slices or permutations."
+_OF_ONE_CLASS = {
+    "roc_auc": "NaN, and means leave them out; proba serves for",
+    "balanced_accuracy": "plain accuracy; class_errors are of",
+}
 
 
 class Tested(NamedTuple):
@@ -53,10 +57,13 @@ class Tally:
 
     def add(self, tested: Tested, merits: Floats, scored: Scored, is_sound: Mask) -> None:
         """The sound ones of models that are all of the true labels, or all of permutations."""
-        labellings, folds, problems = (
-            np.broadcast_to(a, is_sound.shape)[is_sound] for a in tested[:3]
-        )
-        merits = merits[is_sound]
+
+        def sound(array: Array, *more: int) -> Array:
+            if is_sound.size == 1 and is_sound[0, 0]:  # a model alone
+                return np.asarray(array[0])
+            return np.asarray(np.broadcast_to(array, is_sound.shape + more)[is_sound])
+
+        (labellings, folds, problems), merits = map(sound, tested[:3]), merits[is_sound]
         if labellings.any():
             is_defined = ~np.isnan(merits)
             np.add.at(self._null, (labellings - 1, problems), np.where(is_defined, merits, 0))
@@ -64,8 +71,8 @@ class Tally:
             return
         self._scores[folds, problems] = merits
         if self._keeps_rows:
-            (_, T, K), shape = self._proba.shape, (*is_sound.shape, tested.rows.shape[-1])
-            rows, labels = (np.broadcast_to(each, shape)[is_sound] for each in tested[3:])
+            _, T, K = self._proba.shape
+            rows, labels = (sound(each, tested.rows.shape[-1]) for each in tested[3:])
             cells = (rows * T + problems[:, None])[..., None] * K + np.arange(K)
             np.add.at(self._proba.reshape(-1), cells.ravel(), scored(PROBA)[is_sound].ravel())
             cells = (problems[:, None] * K + labels) * K + scored(POSITION)[is_sound][:, 0]
@@ -92,14 +99,28 @@ class Tally:
             estimator, self._scoring, design.classes, tuple(axes), scores, proba, confusion, null
         )
 
-    def warn(self, remarks: Sequence[str]) -> None:
-        """Once, of everything."""
-        parts, undefined = [*remarks, self.remark], np.isnan(self._scores).any(axis=(1, 2)).sum()
-        if undefined:
-            parts.append(
-                f"{undefined} of {len(self._scores)} folds hold out only one class, so their "
-                f"{self._scoring} is NaN, and means leave them out."
+    def _remarks_on_folds(self) -> Iterator[str]:
+        design, labels = self._design, self._design.labels
+        folds, K, totals = design.folds, len(design.classes), np.bincount(labels)
+        is_lacked, n_single = np.zeros(K, bool), 0
+        for fold, test in enumerate(folds.tests):
+            n_single += len(test) == 1 or not np.ptp(labels[test])
+            if fold in folds.trains:
+                is_lacked |= np.bincount(labels[folds.trains[fold]], minlength=K) == 0
+            elif len(test) >= totals.min():
+                is_lacked |= np.bincount(labels[test], minlength=K) == totals
+        if is_lacked.any():
+            names = listing(design.classes[is_lacked].tolist())
+            yield f"Some folds have no training row of class {names}, and never predict it."
+        if n_single and self._scoring in _OF_ONE_CLASS:
+            yield (
+                f"{n_single:,} of {len(folds.tests):,} folds hold out only one class, so their "
+                f"{self._scoring} is {_OF_ONE_CLASS[self._scoring]} all the rows together."
             )
+
+    def warn(self) -> None:
+        """Once, of everything."""
+        parts = [*self._remarks_on_folds(), self._design.permutations.doubt, self.remark]
         if self.n_helped:
             count = f"{self.n_helped:,} of {self._design.n_models:,} models needed help. "
             parts.insert(0, Message(count, self.why_helped))
