@@ -50,7 +50,12 @@ def centre_many(
     n_threads: int,
 ) -> _Floats: ...
 def sum_by_label(
-    rows: NDArray[Any], codes: NDArray[np.int32], n_classes: int, shift: _Floats, n_threads: int
+    rows: NDArray[Any],
+    codes: NDArray[np.int32],
+    n_classes: int,
+    shift: _Floats,
+    n_threads: int,
+    squares: _Floats | None = None,
 ) -> _Floats: ...
 def label_columns(
     codes: Codes, places: NDArray[np.int32], n_columns: int

@@ -95,12 +95,13 @@ def test_products_and_norms(kernel, B, p):
 
 
 @pytest.mark.parametrize("dtype", ["f8", "f4", "f2", "i8", "i4", "i2", "u2", "i1", "u1", "?"])
-@pytest.mark.parametrize(("n", "p", "K"), [(1, 1, 1), (9000, 3, 2), (700, 131, 300)])
+@pytest.mark.parametrize(("n", "p", "K"), [(1, 1, 1), (70_000, 3, 2), (700, 131, 300)])
 def test_sums_by_label(kernel, dtype, n, p, K):
     rng = np.random.default_rng(0)
     X = rng.integers(60_000, 65_000, (n, p)).astype(dtype)[::-1]
     codes = rng.integers(K, size=(3, n), dtype=np.int32)
-    sums = _core.sum_by_label(X, codes, K, np.full(p, 7.0), 2)
+    sums = _core.sum_by_label(X, codes, K, np.full(p, 7.0), 2, squares := np.ones(p))
+    assert_array_equal(squares, 1 + np.square(X.astype(float) - 7).sum(axis=0))
     expected = (codes[:, None] == np.arange(K)[:, None]) @ (X.astype(float) - 7)
     assert_array_equal(sums, expected)
 

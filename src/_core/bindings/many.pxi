@@ -101,8 +101,11 @@ def label_columns(Codes codes not None, places, ptrdiff_t n_columns):
     return found, counts
 
 
-def sum_by_label(rows, codes, ptrdiff_t n_classes, shift, int n_threads):
-    """(labellings, classes, p): the sums of the rows less `shift`, for (labellings, n) codes."""
+def sum_by_label(rows, codes, ptrdiff_t n_classes, shift, int n_threads, squares=None):
+    """(labellings, classes, p): the sums of the rows less `shift`, for (labellings, n) codes.
+
+    Their squares are added to any `squares`, by column.
+    """
     cdef c.gda_matrix x
     _alive = describe(rows, &x)
     if x.columns != NULL and x.n_columns > 1 or len(codes) < 1:
@@ -116,6 +119,8 @@ def sum_by_label(rows, codes, ptrdiff_t n_classes, shift, int n_threads):
     sums = np.zeros((job.n_labellings, n_classes, x.n_columns))
     job.kernels = target.float32 if is_small else target.float64
     job.shift, job.sums = doubles(shift, x.n_columns), doubles(sums, sums.size)
+    job.squares = NULL if squares is None else doubles(squares, x.n_columns)
+    job.add_squares = target.fit.add_tile_squares
     with nogil:
         status = c.gda_sum_by_label(&job)
     checked(status)

@@ -80,8 +80,10 @@ cdef extern from "kernels/kernels.h" nogil:
         ptrdiff_t (*pack_weights)(const double *, ptrdiff_t, ptrdiff_t, bint, const double *,
                                   void *) noexcept nogil
 
+    ctypedef void gda_tile_squares(const void *, ptrdiff_t, ptrdiff_t, double *) noexcept nogil
+
     ctypedef struct gda_fit_kernels:
-        pass
+        gda_tile_squares *add_tile_squares
 
     ptrdiff_t gda_round_up(ptrdiff_t, ptrdiff_t)
 
@@ -208,6 +210,8 @@ cdef extern from "fit/many.h" nogil:
         const int32_t *codes
         ptrdiff_t n_labellings, n_classes
         double *sums
+        double *squares
+        gda_tile_squares *add_squares
         int n_threads
 
     ctypedef struct gda_centring_job:

@@ -15,7 +15,9 @@ typedef struct {
     const double *shift;  // what to take off each column first
     const int32_t *codes; // [labelling][row], each below n_classes
     ptrdiff_t n_labellings, n_classes;
-    double *sums; // [labelling][class][column], which is added to
+    double *sums;    // [labelling][class][column], which is added to
+    double *squares; // if given, by column: gains those of all the rows, through this
+    gda_tile_squares *add_squares;
     int n_threads;
 } gda_label_job;
 

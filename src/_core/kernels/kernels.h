@@ -84,6 +84,10 @@ typedef struct {
     double *sums; // [run][stride]
 } gda_label_tile;
 
+// Add the squares of all of a tile's rows, less its shift, to those of each column.
+typedef void gda_tile_squares(const gda_label_tile *tile, ptrdiff_t n_rows, ptrdiff_t row_bytes,
+                              double *squares);
+
 typedef void gda_unpacked_linear(const gda_matrix *x, const void *scale, const void *shift,
                                  const void *weights, const void *intercepts, ptrdiff_t n_scores,
                                  gda_batch *batch);
@@ -211,6 +215,7 @@ typedef struct {
     ptrdiff_t (*many)(const gda_many_job *job);
     ptrdiff_t (*many_work_size)(const gda_many_job *job);
     void (*fit_many)(const gda_many_job *job, ptrdiff_t first, double *work);
+    gda_tile_squares *add_tile_squares;
 } gda_fit_kernels;
 
 #endif

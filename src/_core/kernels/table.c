@@ -50,5 +50,6 @@ const gda_fit_kernels PASTE(GDA_TARGET, _fit, GDA_BITS) = {
     .many = many,
     .many_work_size = many_work_size,
     .fit_many = fit_many,
+    .add_tile_squares = add_tile_squares,
 };
 #endif

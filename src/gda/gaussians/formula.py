@@ -25,6 +25,10 @@ def has_priors(scores: Scores) -> bool:
     return scores not in ("distance", "likelihood")
 
 
+def unchanged(scores: Any) -> Any:
+    return scores
+
+
 @dataclass(frozen=True, eq=False)
 class Formula:
     """Scores as a function of ``z = x - origin``, in the caller's units.
@@ -60,4 +64,4 @@ class Formula:
     def identity(cls, offsets: Floats) -> "Formula":
         """For rows that are scores already, but for their offsets."""
         K = len(offsets)
-        return cls(np.zeros(K), np.ones(K), K, offsets, function=lambda scores: scores)
+        return cls(np.zeros(K), np.ones(K), K, offsets, function=unchanged)

@@ -185,6 +185,12 @@ class Chunk(NamedTuple):
         given = as_weights(weights, n)
         return cls(layout, features, labels, None if given is None else np.asarray(given), nodata)
 
+    @property
+    def is_tame(self) -> bool:
+        """Whether X is of integers so small that none can be a fill value."""
+        first = self.X.table.read(0, 1) if self.X.table.n_rows else []
+        return isinstance(first, np.ndarray) and first.dtype.kind in "iub" and first.itemsize <= 2
+
     def rows(self, b: int, start: int = 0, stop: int | None = None) -> LabelledRows:
         table = self.layout.table(self.X, b).without(self.nodata).between(start, stop)
         weights = None if self.weights is None else self.weights[start:stop]

@@ -46,7 +46,7 @@ def _added(
     for start, stop in layout.cached_rows(chunk.X):
         for b in sorted(left):
             with naming(f"model {b}", range(start, stop), layout.columns_of(b)):
-                totals[b].add(chunk.rows(b, start, stop), classes)
+                totals[b].add(chunk.rows(b, start, stop), classes, checked=chunk.is_tame)
     return totals
 
 

@@ -11,6 +11,7 @@ from gda._base.locks import cached_property
 from gda._base.machine import resolve_threads, step_size
 from gda._base.typing import Array, Floats, Indices, Mask
 from gda.gaussians import Formula
+from gda.gaussians.formula import unchanged
 from gda.inputs import Block, Table, as_table, take_rows
 from gda.inputs.table import rows_per_copy
 from gda.scoring.outputs import POSITION, Output, Results
@@ -116,7 +117,10 @@ class Scorer:
         for start, stop, block in table.blocks(min(_BLOCK_ROWS, max(most_rows, 48))):
             arrays = [array[start:stop] for array in results.values()]
             unscored, whole = np.zeros(stop - start, dtype=bool), stop - start == table.n_rows
-            given = self._computed(block) if self.formula.function else block
+            is_computed = self.formula.function and (
+                self.formula.function is not unchanged or self.formula.gain != 1
+            )
+            given = self._computed(block) if is_computed else block
             if self._core.run(given, arrays, table.float32, unscored, whole, float32, threads):
                 continue
             left, step = np.flatnonzero(unscored), rows_per_copy(table.n_columns)

@@ -52,6 +52,8 @@ class Run:
             most = max(
                 2 * _LANES, min(_SLAB // (problems.n_rows * width), self._most_models(width))
             )
+            if self._design.generalizes:  # each slab reads the held-out rows of all the slices
+                most = max(most, 8 * _SLAB // (max(problems.n_rows, width) * width))
             if len(self._design.permutations) > _LANES:  # those fill the batches
                 most = min(most, max(2 * _LANES, self._most_models(width) // 32))
             for slices in _in_lanes(np.arange(T), most):
