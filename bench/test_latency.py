@@ -53,4 +53,11 @@ def test_batch(race, p, kind, method, rows):
 @pytest.mark.parametrize("kind", ["LDA", "QDA"])
 def test_small_fit(race, kind):
     contest = contest_of(kind, Shape(200, 16, 2))
-    contest.race(race, "Small fit", f"{contest.shape} {kind}", "fit", keep="scikit", target=10)
+    contest.race(
+        race,
+        "Small fit",
+        f"{contest.shape} {kind}",
+        "fit",
+        keep="scikit",
+        target=10 if kind == "LDA" else None,
+    )

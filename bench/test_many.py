@@ -41,42 +41,33 @@ def as_accurate(ours, theirs):
     assert np.mean(ours) > np.mean(theirs) - 0.03
 
 
-@pytest.mark.parametrize(("n", "p"), SHAPES)
-@pytest.mark.parametrize("options", OURS)
-def test_decoding_over_time(race, options, n, p):
+def over_time(race, table, options, n, p, generalize):
     X, y = epochs(n, p)
-    sliding = SlidingEstimator(SHRUNK, verbose=False)
+    estimator = (GeneralizingEstimator if generalize else SlidingEstimator)(SHRUNK, verbose=False)
 
     def theirs(n_jobs):
-        return cross_val_multiscore(sliding, X, y, cv=5, n_jobs=n_jobs, verbose=False)
+        return cross_val_multiscore(estimator, X, y, cv=5, n_jobs=n_jobs, verbose=False)
 
     race(
-        "Decoding over time",
+        table,
         f"{n}x{p}x100, {options}",
-        lambda: gda.cross_validate(OURS[options], X, y).scores,
+        lambda: gda.cross_validate(OURS[options], X, y, generalize=generalize).scores,
         lambda: at_its_best("MNE", theirs),
         agree=as_accurate,
         target=100 if options == "shrunk" else 30,
     )
 
 
+@pytest.mark.parametrize(("n", "p"), SHAPES)
+@pytest.mark.parametrize("options", OURS)
+def test_decoding_over_time(race, options, n, p):
+    over_time(race, "Decoding over time", options, n, p, generalize=False)
+
+
 @pytest.mark.parametrize(("n", "p"), [(100, 30), (200, 64), (400, 300)])
 @pytest.mark.parametrize("options", OURS)
 def test_generalisation(race, options, n, p):
-    X, y = epochs(n, p)
-    generalizing = GeneralizingEstimator(SHRUNK, verbose=False)
-
-    def theirs(n_jobs):
-        return cross_val_multiscore(generalizing, X, y, cv=5, n_jobs=n_jobs, verbose=False)
-
-    race(
-        "Generalisation across time",
-        f"{n}x{p}x100, {options}",
-        lambda: gda.cross_validate(OURS[options], X, y, generalize=True).scores,
-        lambda: {"MNE": lambda: theirs(CORES)},
-        agree=as_accurate,
-        target=100 if options == "shrunk" else 30,
-    )
+    over_time(race, "Generalisation across time", options, n, p, generalize=True)
 
 
 def looped(problems):
@@ -161,9 +152,8 @@ def test_side_channel_templates(race, n, p, width):
     def our_fit():
         return gda.Batched(gda.LDA(rank=8, priors="uniform"), columns).fit(X, Y)
 
-    def close(
-        ours, theirs
-    ):  # the two count degrees of freedom and weigh classes a little otherwise
+    def close(ours, theirs):
+        """The two count degrees of freedom and weigh classes a little otherwise."""
         assert np.corrcoef(ours.ravel()[::7], theirs.ravel()[::7])[0, 1] > 0.99
 
     ours, theirs, new, labels = our_fit(), their_fit(), X[:5000], Y[:5000]

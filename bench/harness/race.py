@@ -4,28 +4,13 @@ import copy
 import math
 import os
 import time
-from typing import NamedTuple
 
 from harness.results import Row
 
+# Every contender is called once, and then again for SECONDS, unless that call took TOO_SLOW.
+SECONDS, TOO_SLOW = 0.3, 5
 MOST_ROUNDS = 30
 SHORTEST_ROUND = 1e-3
-# A virtual machine may hand idle pages back to its host, and touching them again then costs
-# 2 ms a megabyte. So a first call that spent this share of its time in the kernel is not
-# trusted: a peer's time is then capped at its last run's, and failing that the call is made again.
-SUSPECT_SYSTEM_SHARE = 0.25
-
-
-class Effort(NamedTuple):
-    """After its first call, a contender is repeated for `seconds`, unless that took `too_slow`."""
-
-    seconds: float
-    too_slow: float
-    last_time: float = math.inf
-
-
-OUR_EFFORT = Effort(seconds=0.3, too_slow=5)
-PEER_EFFORT = Effort(seconds=0.1, too_slow=0.25)
 
 
 def wait_until_idle():
@@ -58,9 +43,8 @@ class Race:
             gda doing the job, with no arguments.
         peers : dict of callables, or a function that returns one
             By name. "NumPy: gemm" and "NumPy: trmm" share the column "NumPy", which shows the
-            faster; a variant that lost clearly in the last run is not run again. `--gda-only`
-            reuses stored times, except for names that start with "gda", and does not call the
-            function: put costly preparation there.
+            faster. `--gda-only` reuses stored times, except for names that start with "gda", and
+            does not call the function: put costly preparation there.
         agree : callable, optional
             `agree(our_answer, peer_answer)` asserts that a peer did the same job.
         limit : float, optional
@@ -69,8 +53,8 @@ class Race:
             The least wanted ratio of the fastest peer's time to ours: 3 for "three times as
             fast", 1 / 1.3 for "within 1.3x". A miss is marked in the table and fails nothing.
         rounds : int, optional
-            How many times to call each contender. By default quick calls are repeated for a few
-            tenths of a second, and a slow peer is called once.
+            How many times to call each contender. By default each is repeated for a few tenths of
+            a second after a first call.
 
         Returns
         -------
@@ -79,18 +63,13 @@ class Race:
         group = f"{table}: {case}"
         last = self._results.rows(table).get(case, Row())
         row = Row(peers=dict(last.peers) if self._gda_only else {}, limit=limit, target=target)
-        row.ours, our_answer = self._time(group, "gda", ours, rounds, OUR_EFFORT)
+        row.ours, our_answer = self._time(group, "gda", ours, rounds)
         if callable(peers):
             peers = {} if row.peers else peers()
         for name, call in peers.items():
-            if name.startswith("gda"):
-                effort = OUR_EFFORT
-            elif name in last.peers and (self._gda_only or last.is_outclassed(name)):
-                row.peers[name] = last.peers[name]
+            if name in row.peers and not name.startswith("gda"):
                 continue
-            else:
-                effort = PEER_EFFORT._replace(last_time=last.peers.get(name, math.inf))
-            row.peers[name], answer = self._time(group, name, call, rounds, effort)
+            row.peers[name], answer = self._time(group, name, call, rounds)
             if agree is not None:
                 try:
                     agree(our_answer, answer)
@@ -104,34 +83,34 @@ class Race:
         """Store a row of figures that are not times, such as `{"peak MB": 41.5}`."""
         self._results.put(table, case, Row(figures=figures))
 
-    def _time(self, group, name, call, rounds, effort):
+    def _time(self, group, name, call, rounds):
         wait_until_idle()
         if rounds is not None:
             return self._run_warm(group, name, call, rounds)
-        system_before = os.times().system
         best, answer = self._run(group, f"{name} (first call)", call, 1)
-        suspect = os.times().system - system_before > SUSPECT_SYSTEM_SHARE * best
-        cap = effort.last_time if suspect else math.inf
-        if effort.too_slow < min(best, cap) and (not suspect or cap < math.inf):
-            return min(best, cap), answer
+        if best > TOO_SLOW:
+            return best, answer
         del answer  # The next call can then reuse its pages.
-        if best < effort.seconds:  # A cold call is no guide to the number of rounds.
+        if best < SECONDS:  # A cold call is no guide to the number of rounds.
             best = min(best, self._run(group, f"{name} (second call)", call, 1)[0])
         iterations = max(1, int(SHORTEST_ROUND / best))
-        least = 3 if suspect and best < PEER_EFFORT.too_slow else 1
-        rounds = min(MOST_ROUNDS, max(least, math.ceil(effort.seconds / best)))
+        rounds = min(MOST_ROUNDS, math.ceil(SECONDS / best))
         steady, answer = self._run_warm(group, name, call, rounds, iterations)
-        return min(best, steady, cap), answer
+        return min(best, steady), answer
 
     def _run_warm(self, group, name, call, rounds, iterations=1):
-        """Quick rounds that did little but wait for pages are tried again, twice at most."""
+        """Rounds that did little but wait for pages are tried again, twice at most.
+
+        A virtual machine may hand idle pages back to its host, and touching them again then costs
+        2 ms a megabyte.
+        """
         best = math.inf
         for _ in range(3):
             before = os.times()
             seconds, answer = self._run(group, name, call, rounds, iterations)
             user, system = os.times().user - before.user, os.times().system - before.system
             best = min(best, seconds)
-            if rounds == 1 or best > PEER_EFFORT.too_slow or system <= 2 * user:
+            if best > TOO_SLOW or system <= 2 * user:
                 break
         return best, answer
 

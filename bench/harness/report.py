@@ -28,7 +28,7 @@ def _cells(row):
     if row.share_of_limit:
         derived["of limit"] = f"{row.share_of_limit:.0%}"
     if row.target:
-        derived["target"] = f"{'MISS ' if row.missed else ''}{row.target:.2g}x"
+        derived["target"] = f"{'MISS ' if row.missed else ''}{row.target:.3g}x"
     return ours, peers, derived
 
 

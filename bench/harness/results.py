@@ -7,7 +7,6 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 NEAR_LIMIT = 1.25
-OUTCLASSED = 1.3
 
 
 @dataclass
@@ -29,9 +28,6 @@ class Row:
             peer = peer_of(name)
             best[peer] = min(seconds, best.get(peer, seconds))
         return best
-
-    def is_outclassed(self, contender):
-        return self.peers[contender] > OUTCLASSED * self.best_variants[peer_of(contender)]
 
     @property
     def ratio(self):
