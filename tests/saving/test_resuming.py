@@ -132,7 +132,7 @@ def test_without_moments_training_cannot_go_on():
 def test_each_triangle_is_stored_once():
     X, y = make_data(4000, 100, 10)
     clf, triangles = gda.QDA(shrinkage=0).fit(X, y), 10 * 5050 * 8
-    if gda._base.dispatch.fits_with_blas(100):
+    if gda._base.dispatch.factors_with_lapack(100):
         pytest.skip("LAPACK's factors are stored too")
     assert len(saved(clf).getvalue()) < 2.07 * triangles
     assert len(saved(clf, moments=False).getvalue()) < 1.05 * triangles

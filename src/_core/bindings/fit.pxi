@@ -63,6 +63,22 @@ cdef class Codes:
             codes[i] = code
         return np.fromiter(known, dtype=object, count=len(known))
 
+    def examples(self, ptrdiff_t count):
+        """(codes, count): the first rows of each, and where those are too few its first again."""
+        cdef const int32_t *codes = <int32_t *>cnp.PyArray_DATA(self.codes)
+        rows, sizes = np.zeros((self.n_codes, count), np.intp), np.zeros(self.n_codes, np.intp)
+        cdef ptrdiff_t *row = <ptrdiff_t *>cnp.PyArray_DATA(rows)
+        cdef ptrdiff_t *size = <ptrdiff_t *>cnp.PyArray_DATA(sizes)
+        cdef ptrdiff_t i, wanted = rows.size
+        for i in range(len(self.codes)):
+            if size[codes[i]] < count:
+                row[codes[i] * count + size[codes[i]]] = i
+                size[codes[i]] += 1
+                wanted -= 1
+                if not wanted:
+                    break
+        return np.where(np.arange(count) < sizes[:, None], rows, rows[:, :1])
+
     def to_numpy(self):
         """The number of each row's label."""
         return self.codes.copy()
@@ -191,6 +207,17 @@ cdef class Sums:
         fades = self.view(self.fade, self.fade + self.n_matrices)[matrices, None]
         return flat[matrices, :self.c.n_features * step:step] * fades
 
+    def inflations(self, int n_threads):
+        """(matrices, 3): each one's `gda_inflation`."""
+        if self.c.kind == c.GDA_VARIANCES:
+            raise ValueError("these sums have no matrices")
+        found = np.empty((self.n_matrices, 3))
+        cdef c.gda_inflation *to = <c.gda_inflation *>doubles(found, found.size)
+        with nogil:
+            status = c.gda_probe(target.fit, &self.c, n_threads, to)
+        checked(status)
+        return found
+
     def extremes(self, slots):
         """(2, p): in these classes, the least usual size that is not 0, and the most possible."""
         cdef cnp.ndarray classes = self.checked_slots(slots)
@@ -241,21 +268,25 @@ cdef class Sums:
         return copy
 
     def accumulate(self, block, Codes labels not None, slots, weights, bint skip_incomplete,
-                   bint blas, int n_threads):
-        """Add rows. Returns how many were skipped, or None if bad input has spoilt the sums."""
+                   str products, int n_threads, centres=None):
+        """Add rows. Returns how many were skipped, or None if bad input has spoilt the sums.
+
+        The `products` are "float64", "blas", "float32" or "integers". The last are of rows less
+        the `centres` of their codes.
+        """
         cdef c.gda_matrix x
         _alive = describe(block, &x)
         if x.n_columns != self.c.n_features or len(slots) != labels.n_codes:
             raise ValueError("the rows do not fit these sums")
         cdef cnp.ndarray classes = self.checked_slots(slots)
         cdef c.gda_fit_job job = c.gda_fit_job(
-            kernels=target.fit,
-            blas=blas,
+            arithmetic=c.gda_arithmetic(target.fit, target.fit.sums, products == "blas"),
             x=&x,
             codes=<int32_t *>contiguous(labels.codes, cnp.NPY_INT32, x.n_rows),
             slots=<ptrdiff_t *>cnp.PyArray_DATA(classes),
             n_codes=labels.n_codes,
             weights=NULL,
+            centres=NULL,
             skip_incomplete=skip_incomplete,
             sums=self.c,
             n_threads=n_threads if len(set(slots)) == len(slots) else 1,
@@ -263,8 +294,15 @@ cdef class Sums:
         cdef ptrdiff_t n_skipped
         if weights is not None:
             job.weights = doubles(weights, x.n_rows)
-        if blas:
+        if products == "blas":
             load_blas()
+        elif products != "float64":
+            if weights is not None or skip_incomplete or self.c.kind == c.GDA_VARIANCES:
+                raise ValueError("these sums need float64")
+            job.arithmetic.sums = target.float32_sums
+        if products == "integers":
+            job.arithmetic.sums = target.integer_sums
+            job.centres = doubles(centres, job.n_codes * x.n_columns)
         self.settle(job.slots, job.n_codes)
         with nogil:
             status = c.gda_accumulate(&job, &n_skipped)

@@ -80,9 +80,16 @@ cdef extern from "kernels/kernels.h" nogil:
         ptrdiff_t (*pack_weights)(const double *, ptrdiff_t, ptrdiff_t, bint, const double *,
                                   void *) noexcept nogil
 
+    ctypedef struct gda_sum_kernels:
+        pass
+
+    ctypedef struct gda_inflation:
+        pass
+
     ctypedef void gda_tile_squares(const void *, ptrdiff_t, ptrdiff_t, double *) noexcept nogil
 
     ctypedef struct gda_fit_kernels:
+        const gda_sum_kernels *sums
         gda_tile_squares *add_tile_squares
 
     ptrdiff_t gda_round_up(ptrdiff_t, ptrdiff_t)
@@ -94,6 +101,8 @@ cdef extern from "runtime/cpu.h" nogil:
         const gda_score_kernels *float32
         const gda_score_kernels *float64
         const gda_fit_kernels *fit
+        const gda_sum_kernels *float32_sums
+        const gda_sum_kernels *integer_sums
 
     int gda_supported_targets(const gda_target **)
 
@@ -106,6 +115,7 @@ cdef extern from "runtime/pool.h" nogil:
         unsigned long (*start)(void (*)(void *) noexcept nogil, void *) noexcept nogil
 
     void gda_pool_reset(gda_thread_api)
+    void gda_pool_set_cores(int)
     int gda_useful_threads(double, int)
 
 
@@ -116,21 +126,6 @@ cdef extern from "runtime/blas.h" nogil:
         gda_routine sgemm, dgemm, strmm, dtrmm, dsyrk, dpotrf, dtrtri
 
     void gda_blas_install(gda_blas_api)
-
-
-cdef extern from "fit/factor.h" nogil:
-    ctypedef struct gda_factor_job:
-        const gda_fit_kernels *kernels
-        bint blas
-        ptrdiff_t count, order
-        const double *covariances
-        const double *scales
-        double *whiteners
-        double *log_determinants
-        double *least_shares
-        int n_threads
-
-    gda_status gda_whiten(const gda_factor_job *)
 
 
 cdef extern from "fit/labels.h" nogil:
@@ -154,14 +149,19 @@ cdef extern from "fit/accumulate.h" nogil:
         double *means
         double *scatter
 
-    ctypedef struct gda_fit_job:
+    ctypedef struct gda_arithmetic:
         const gda_fit_kernels *kernels
+        const gda_sum_kernels *sums
         bint blas
+
+    ctypedef struct gda_fit_job:
+        gda_arithmetic arithmetic
         const gda_matrix *x
         const int32_t *codes
         const ptrdiff_t *slots
         ptrdiff_t n_codes
         const double *weights
+        const double *centres
         bint skip_incomplete
         gda_sums sums
         int n_threads
@@ -177,6 +177,22 @@ cdef extern from "fit/accumulate.h" nogil:
     gda_status gda_merge(const gda_fit_kernels *, bint, const gda_sums *, const gda_sums *,
                          const ptrdiff_t *, gda_scatter_rows)
     void gda_export_scatter(const gda_sums *, ptrdiff_t, double, double *)
+
+
+cdef extern from "fit/factor.h" nogil:
+    ctypedef struct gda_factor_job:
+        const gda_fit_kernels *kernels
+        bint blas
+        ptrdiff_t count, order
+        const double *covariances
+        const double *scales
+        double *whiteners
+        double *log_determinants
+        double *least_shares
+        int n_threads
+
+    gda_status gda_whiten(const gda_factor_job *)
+    gda_status gda_probe(const gda_fit_kernels *, const gda_sums *, int, gda_inflation *)
 
 
 cdef extern from "fit/many.h" nogil:

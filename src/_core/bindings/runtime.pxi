@@ -12,6 +12,23 @@ cdef extern from "pythread.h" nogil:
     unsigned long PyThread_start_new_thread(void (*)(void *) noexcept nogil, void *)
 
 
+cdef int pretended_cores = 0
+
+
+def count_cores():
+    """Those that this process may run on now, as the pool is also told."""
+    found = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    c.gda_pool_set_cores(pretended_cores or found or 1)
+    return found or 1
+
+
+def pretend_cores(int n_cores):
+    """Let so many threads work at once, to test them on a small machine; 0 ends it."""
+    global pretended_cores
+    pretended_cores = n_cores
+    count_cores()
+
+
 def _reset_pool():
     cdef c.gda_thread_api api
     api.new_lock = PyThread_allocate_lock
@@ -19,6 +36,7 @@ def _reset_pool():
     api.release = PyThread_release_lock
     api.start = PyThread_start_new_thread
     c.gda_pool_reset(api)
+    count_cores()
 
 
 _reset_pool()

@@ -8,8 +8,10 @@
 #include "runtime/blas.h"
 #include "runtime/pool.h"
 
+enum { ALL_WORK_BYTES = 64 << 20 };
+
 typedef struct {
-    const gda_factor_job *job;
+    const void *job;
     double *work;
     ptrdiff_t work_size; // for each thread
 } schedule;
@@ -60,20 +62,52 @@ static void whiten_one(void *context, ptrdiff_t k, int thread) {
     job->least_shares[k] = least;
 }
 
-gda_status gda_whiten(const gda_factor_job *job) {
-    if (!gda_blas_fits(job->order)) return GDA_TOO_LARGE;
-    double order = (double)job->order, cycles = (double)job->count * order * order * order / 32;
-    int n_threads = job->blas || job->order < 32 ? 1 : gda_useful_threads(cycles, job->n_threads);
-    n_threads = (int)gda_clamp(job->count, 1, n_threads);
-    ptrdiff_t padded = gda_round_up(job->order, job->kernels->strip);
-    ptrdiff_t factoring = job->blas ? 0 : padded * (padded + 2 * job->kernels->strip);
-    schedule plan = {job, NULL,
-                     gda_round_up(factoring, GDA_PAD) + 2 * gda_round_up(job->order, GDA_PAD)};
+static ptrdiff_t factoring_size(const gda_fit_kernels *kernels, ptrdiff_t order) {
+    ptrdiff_t padded = gda_round_up(order, kernels->strip);
+    return gda_round_up(padded * (padded + 2 * kernels->strip), GDA_PAD);
+}
+
+// One matrix to a thread, on as many as the work is worth and its memory allows.
+static gda_status for_each_matrix(schedule *plan, ptrdiff_t count, ptrdiff_t order, int n_threads,
+                                  gda_task run) {
+    double cycles = (double)count * (double)order * (double)order * (double)order / 32;
+    ptrdiff_t most = 2 + ALL_WORK_BYTES / (plan->work_size * (ptrdiff_t)sizeof(double));
+    n_threads = order < 32 ? 1 : gda_useful_threads(cycles, n_threads);
+    n_threads = (int)gda_clamp(gda_min(count, most), 1, n_threads);
     gda_arena arena = {0};
-    gda_take(&arena, n_threads * plan.work_size, sizeof(double));
+    gda_take(&arena, n_threads * plan->work_size, sizeof(double));
     if (gda_arena_open(&arena)) return GDA_NO_MEMORY;
-    plan.work = gda_take(&arena, n_threads * plan.work_size, sizeof(double));
-    gda_parallel_for(job->count, n_threads, whiten_one, &plan);
+    plan->work = gda_take(&arena, n_threads * plan->work_size, sizeof(double));
+    gda_parallel_for(count, n_threads, run, plan);
     gda_arena_close(&arena);
     return GDA_OK;
+}
+
+gda_status gda_whiten(const gda_factor_job *job) {
+    if (!gda_blas_fits(job->order)) return GDA_TOO_LARGE;
+    ptrdiff_t factoring = job->blas ? 0 : factoring_size(job->kernels, job->order);
+    schedule plan = {job, NULL, factoring + 2 * gda_round_up(job->order, GDA_PAD)};
+    return for_each_matrix(&plan, job->count, job->order, job->blas ? 1 : job->n_threads,
+                           whiten_one);
+}
+
+typedef struct {
+    const gda_fit_kernels *kernels;
+    const gda_sums *sums;
+    gda_inflation *inflations;
+} probing;
+
+static void probe_one(void *context, ptrdiff_t k, int thread) {
+    const schedule *plan = context;
+    const probing *job = plan->job;
+    if (!job->kernels->probe(gda_scatter_of(job->sums, k), job->sums->n_features,
+                             plan->work + thread * plan->work_size, job->inflations + k))
+        job->inflations[k] = (gda_inflation){INFINITY, INFINITY, INFINITY};
+}
+
+gda_status gda_probe(const gda_fit_kernels *kernels, const gda_sums *sums, int n_threads,
+                     gda_inflation *inflations) {
+    schedule plan = {&(probing){kernels, sums, inflations}, NULL,
+                     factoring_size(kernels, sums->n_features)};
+    return for_each_matrix(&plan, gda_matrix_count(sums), sums->n_features, n_threads, probe_one);
 }

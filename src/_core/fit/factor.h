@@ -2,7 +2,7 @@
 #ifndef GDA_FACTOR_H
 #define GDA_FACTOR_H
 
-#include "kernels/kernels.h"
+#include "fit/sums.h"
 
 // Arrays have a first axis of `count`. Each factorisation runs on covariance / (scale scale');
 // a column of scale 0 is left out.
@@ -20,5 +20,9 @@ typedef struct {
 } gda_factor_job;
 
 gda_status gda_whiten(const gda_factor_job *job);
+
+// The inflation of each matrix of the sums; infinite for one that is singular.
+gda_status gda_probe(const gda_fit_kernels *kernels, const gda_sums *sums, int n_threads,
+                     gda_inflation *inflations);
 
 #endif

@@ -36,19 +36,39 @@ static inline double *gda_scatter_of(const gda_sums *sums, ptrdiff_t k) {
     return sums->scatter + (sums->kind == GDA_POOLED ? 0 : k) * gda_matrix_size(sums);
 }
 
-// A tile, and the product that empties it into a scatter matrix.
+// What multiplies rows. `kernels` is float64, and serves for all that `sums` does not.
 typedef struct {
     const gda_fit_kernels *kernels;
+    const gda_sum_kernels *sums;
+    bool blas;
+} gda_arithmetic;
+
+static inline gda_arithmetic gda_in_float64(gda_arithmetic any) {
+    return (gda_arithmetic){any.kernels, any.kernels->sums, any.blas};
+}
+
+gda_tile gda_new_tile(gda_arena *arena, const gda_sum_kernels *kernels, ptrdiff_t n_columns,
+                      ptrdiff_t strip, ptrdiff_t depth);
+
+// A tile, and the product that empties it into a scatter matrix.
+typedef struct {
+    gda_arithmetic arithmetic;
     gda_tile tile;
-    void (*product)(gda_tile *tile, double *scatter);
+    gda_product *product;
     double *scatter; // where the rows now in the tile belong
 } gda_product_queue;
 
-gda_product_queue gda_new_queue(gda_arena *arena, const gda_fit_kernels *kernels, bool blas,
-                                const gda_sums *sums, ptrdiff_t most_rows);
+gda_product_queue gda_new_queue(gda_arena *arena, gda_arithmetic arithmetic, const gda_sums *sums,
+                                ptrdiff_t most_rows);
 // Make room for rows that belong to `scatter`, and return for how many.
 ptrdiff_t gda_queue_for(gda_product_queue *queue, double *scatter);
 void gda_queue_flush(gda_product_queue *queue);
+
+// What follows takes a float64 queue.
+
+void gda_queue_row(gda_product_queue *queue, double *scatter, const double *row);
+// to += from, for one matrix each
+void gda_add_scatter(const gda_sums *sums, double *to, const double *from);
 
 // Add class k of `other` to class slots[k] of `sums`; to class k if `slots` is NULL.
 void gda_merge_through(gda_product_queue *queue, const gda_sums *sums, const gda_sums *other,

@@ -9,7 +9,7 @@ typedef struct {
     ptrdiff_t first;
     int32_t *order; // rows of `x`, by code
     int32_t *ends;  // by code: where its rows end in `order`
-    double *staged;
+    char *staged;
 } gda_window;
 
 gda_window gda_new_window(gda_arena *arena, const gda_fit_job *job, ptrdiff_t most_rows);
@@ -20,5 +20,17 @@ void gda_place_window(const gda_fit_job *job, gda_window *rows, ptrdiff_t first,
 void gda_stage_window(const gda_fit_job *job, const gda_window *rows, ptrdiff_t start,
                       ptrdiff_t most);
 void gda_sort_window(const gda_fit_job *job, gda_window *rows);
+// The same three, with the staging on several threads.
+void gda_fill_window(const gda_fit_job *job, gda_window *rows, ptrdiff_t first, ptrdiff_t most,
+                     int n_threads);
+
+// Bytes in a row of a window.
+ptrdiff_t gda_row_bytes(const gda_fit_job *job);
+// Rows in a window that all threads share.
+ptrdiff_t gda_shared_rows(const gda_fit_job *job);
+
+// Copy the weights of some rows; false if one of them is negative or not finite.
+bool gda_pick_weights(const double *weights, const int32_t *picks, ptrdiff_t count, double *picked);
+bool gda_are_weights(const double *weights, ptrdiff_t count);
 
 #endif

@@ -130,12 +130,25 @@ typedef struct {
 } gda_score_kernels;
 
 // Centred rows on their way into a scatter matrix, cut into strips of columns: each strip is
-// [capacity][strip] and contiguous.
+// [capacity][strip] and contiguous. In the integer kernels, two rows make one of these.
 typedef struct {
-    double *data;
+    void *data;
     ptrdiff_t n_columns, strip, capacity, count;
+    double sign; // of what the products add to the scatter
+    double peak; // of integers: the largest sum of the squares of a pair
     gda_lookahead ahead;
+    gda_coming coming; // the products fetch all of these
 } gda_tile;
+
+// Every strip's width divides this, and so the bounds of a block of a scatter matrix.
+enum { GDA_BLOCK_SIDE = 48 };
+
+typedef struct {
+    ptrdiff_t first_row, end_row, first_column, end_column;
+} gda_block;
+
+// scatter += tile' tile, in a block's part of the lower triangle or of the diagonal.
+typedef void gda_product(gda_tile *tile, gda_block block, double *scatter);
 
 // One class's running totals. The mean is `mean + mean_low`, so that updates far smaller than a
 // large offset are not lost. Both are padded with zeros to a multiple of GDA_PAD.
@@ -145,6 +158,25 @@ typedef struct {
 } gda_class;
 
 enum { GDA_PAD = GDA_LINE / sizeof(double) };
+
+// From rows to scatter, with products in float64, in float32 or in integers.
+typedef struct {
+    gda_type type;       // of staged rows; a tile's numbers are of the same size
+    ptrdiff_t strip;     // columns that one product holds
+    ptrdiff_t depth;     // rows of a tile that it takes at its best
+    ptrdiff_t step_rows; // rows that make one of the tile's
+
+    // Copy rows of a matrix that is described by columns into rows of `stride` numbers.
+    void (*stage)(const gda_matrix *x, gda_selection rows, const void *scale, const void *shift,
+                  void *staged, ptrdiff_t stride);
+    // Add picked rows of one class to its totals, and append to the tile the rows whose
+    // products make up what they add to its scatter. `weights`, for float64 alone, is by pick;
+    // after them it has room for as many again, both parts rounded up to GDA_PAD.
+    // Integers are taken from a `mean` that stays as it is, and `mean_low` gains their sum.
+    void (*absorb)(const gda_matrix *x, const int32_t *picks, double *weights, ptrdiff_t count,
+                   gda_class totals, gda_tile *tile);
+    gda_product *add_products;
+} gda_sum_kernels;
 
 enum { GDA_SIEVE_WIDTH = 4, GDA_SIEVE_CLASSES = 24, GDA_SIEVE_ROWS = 1008 };
 
@@ -158,6 +190,12 @@ typedef struct {
     double weight[GDA_SIEVE_CLASSES][2];
     gda_lookahead ahead;
 } gda_sieve;
+
+// With v the diagonal of the inverse of the correlations r: sum v, max v, and sum v[i] r[i][j]^2
+// v[j].
+typedef struct {
+    double total, largest, correlated;
+} gda_inflation;
 
 // `count` rows for each of many models. The steps are in numbers, and a step of 0 repeats.
 typedef struct {
@@ -191,26 +229,21 @@ typedef struct {
 typedef struct {
     ptrdiff_t lanes, strip; // numbers in a vector; columns that one product holds
 
-    // Copy rows of a matrix that is described by columns into float64 rows of `stride` numbers.
-    void (*stage)(const gda_matrix *x, gda_selection rows, double *staged, ptrdiff_t stride);
+    const gda_sum_kernels *sums; // those of float64
     // Drop from `picks` the rows that hold a NaN and no infinity; returns how many are left.
     ptrdiff_t (*keep_complete)(const gda_matrix *x, int32_t *picks, ptrdiff_t count);
-    // Add picked rows of one class to its totals, and append to the tile the rows whose
-    // products make up what they add to its scatter. `weights` is by pick; after them it
-    // has room for as many again, both parts rounded up to GDA_PAD.
-    void (*absorb)(const gda_matrix *x, const int32_t *picks, double *weights, ptrdiff_t count,
-                   gda_class totals, gda_tile *tile);
     // The sums of some consecutive rows alone. `codes` and `weights` are by row of `x`.
     void (*sieve)(const gda_matrix *x, gda_selection rows, const int32_t *codes,
                   const double *weights, ptrdiff_t n_codes, gda_sieve *sums);
     // Add `other` to `totals`, and append to the tile the row that their means' gap contributes.
     void (*join)(gda_class totals, gda_class other, gda_tile *tile);
-    // scatter += tile' tile, in the lower triangle or on the diagonal. Rows are padded.
-    void (*add_products)(gda_tile *tile, double *scatter);
-    void (*add_squares)(gda_tile *tile, double *scatter);
+    gda_product *add_squares;
     // Overwrite the lower triangle of a symmetric matrix with the inverse of its Cholesky factor;
     // false if it has none. With p the order rounded up to strips, `work` holds p (p + 2 strip).
     bool (*inverse_cholesky)(double *matrix, ptrdiff_t order, double *work);
+    // For a scatter matrix with padded rows, and as much `work`: estimates of its variance
+    // inflation. False if it is singular but for columns of zeros.
+    bool (*probe)(const double *scatter, ptrdiff_t order, double *work, gda_inflation *inflation);
     // Do `many` models of a job, from `first` on, with so many numbers of aligned `work`.
     ptrdiff_t (*many)(const gda_many_job *job);
     ptrdiff_t (*many_work_size)(const gda_many_job *job);

@@ -48,7 +48,8 @@ void gda_blas_whiten(ptrdiff_t size, const void *factor, ptrdiff_t depth, const 
     routine("R", "U", "N", "N", &m, &n, one(size), factor, &n, batch->work, &stride);
 }
 
-void gda_blas_add_products(gda_tile *tile, double *scatter) {
+void gda_blas_add_products(gda_tile *tile, gda_block whole, double *scatter) {
+    (void)whole;
     int n = (int)tile->n_columns, k = (int)tile->count, strip = (int)tile->strip;
     int stride = (int)gda_round_up(n, GDA_PAD);
     ((syrk *)blas.dsyrk)("U", "N", &n, &k, &DOUBLE_ONE, tile->data, &strip, &DOUBLE_ONE, scatter,

@@ -21,7 +21,7 @@ void gda_blas_linear(ptrdiff_t size, const void *weights, const void *intercepts
 // work = factor features, for a lower triangular factor
 void gda_blas_whiten(ptrdiff_t size, const void *factor, ptrdiff_t depth, const gda_batch *batch);
 // For a tile that is all one strip.
-void gda_blas_add_products(gda_tile *tile, double *scatter);
+gda_product gda_blas_add_products;
 bool gda_blas_inverse_cholesky(double *matrix, ptrdiff_t order);
 
 #endif

@@ -37,4 +37,27 @@ static inline void gda_pace(gda_pacer *pacer, gda_lookahead *ahead, const gda_ma
     *ahead = (gda_lookahead){pacer->start, step};
 }
 
+// The same for picked rows, which lie scattered: they are fetched a few lines at a time.
+typedef struct {
+    gda_run rows;
+    const int32_t *picks, *end;
+    ptrdiff_t row_bytes, fetched; // of the first pick
+} gda_coming;
+
+static inline gda_coming gda_coming_rows(const gda_matrix *x, const int32_t *picks,
+                                         const int32_t *end) {
+    return (gda_coming){x->rows, picks, end, x->n_columns * gda_type_size(x->rows.type), 0};
+}
+
+static inline void gda_fetch_lines(gda_coming *shared, ptrdiff_t n_lines) {
+    gda_coming rows = *shared;
+    for (; n_lines > 0 && rows.picks != rows.end; n_lines--) {
+        uintptr_t row = (uintptr_t)(rows.rows.data + *rows.picks * rows.rows.stride);
+        __builtin_prefetch((const void *)(row + (uintptr_t)rows.fetched), 0, 2);
+        if ((rows.fetched += GDA_LINE) >= rows.row_bytes + (ptrdiff_t)(row % GDA_LINE))
+            rows.picks++, rows.fetched = 0;
+    }
+    shared->picks = rows.picks, shared->fetched = rows.fetched;
+}
+
 #endif

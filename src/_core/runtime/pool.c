@@ -10,27 +10,41 @@ enum { SPIN_NANOSECONDS = 100000, CYCLES_PER_THREAD = 25000 };
 
 typedef enum { IDLE, ASLEEP, OFFERED, WORKING, AWAITED } worker_state;
 
+typedef struct job job;
+
 typedef struct {
     _Alignas(GDA_LINE) atomic_int state;
+    atomic_bool hired; // by a caller, who alone may then set the rest
+    job *job;
+    int thread;
     void *wake, *done; // locks, held except to signal
 } worker;
 
-static struct {
-    gda_thread_api api;
-    atomic_bool taken;
-    int n_workers;
+// One call's tasks. Thread i is helpers[i - 1], and stops when n_helpers falls below i.
+struct job {
     gda_task run;
     void *context;
     ptrdiff_t n_tasks;
+    atomic_int n_helpers;
+    worker *helpers[GDA_MAX_THREADS];
     _Alignas(GDA_LINE) atomic_ptrdiff_t next_task;
+};
+
+static struct {
+    gda_thread_api api;
+    atomic_int n_cores, n_workers, n_callers;
+    atomic_bool growing;
     worker workers[GDA_MAX_THREADS];
 } pool;
 
 void gda_pool_reset(gda_thread_api api) {
     pool.api = api;
-    pool.n_workers = 0;
-    atomic_store(&pool.taken, false);
+    atomic_store(&pool.n_workers, 0);
+    atomic_store(&pool.n_callers, 0);
+    atomic_store(&pool.growing, false);
 }
+
+void gda_pool_set_cores(int n_cores) { atomic_store(&pool.n_cores, n_cores); }
 
 static bool change(worker *self, int from, int to) {
     return atomic_compare_exchange_strong(&self->state, &from, to);
@@ -49,9 +63,10 @@ static void spin_while(worker *self, int state) {
         if ((uint64_t)(nanoseconds() - start) > SPIN_NANOSECONDS) return;
 }
 
-static void run_tasks(int thread) {
-    for (ptrdiff_t task; (task = atomic_fetch_add(&pool.next_task, 1)) < pool.n_tasks;)
-        pool.run(pool.context, task, thread);
+static bool run_a_task(job *tasks, int thread) {
+    ptrdiff_t task = atomic_fetch_add(&tasks->next_task, 1);
+    if (task < tasks->n_tasks) tasks->run(tasks->context, task, thread);
+    return task < tasks->n_tasks - 1;
 }
 
 static void work(void *argument) {
@@ -60,13 +75,16 @@ static void work(void *argument) {
         spin_while(self, IDLE);
         if (change(self, IDLE, ASLEEP)) pool.api.acquire(self->wake, 1);
         if (!change(self, OFFERED, WORKING)) continue;
-        run_tasks((int)(self - pool.workers) + 1);
+        while (self->thread <= atomic_load(&self->job->n_helpers) &&
+               run_a_task(self->job, self->thread)) {
+        }
         if (atomic_exchange(&self->state, IDLE) == AWAITED) pool.api.release(self->done);
     }
 }
 
 static bool start_worker(worker *self) {
     atomic_store(&self->state, IDLE);
+    atomic_store(&self->hired, false);
     self->wake = pool.api.new_lock();
     self->done = pool.api.new_lock();
     if (!self->wake || !self->done) return false;
@@ -75,30 +93,63 @@ static bool start_worker(worker *self) {
     return pool.api.start(work, self) != (unsigned long)-1;
 }
 
+static void grow(int n_workers) {
+    if (atomic_load(&pool.n_workers) >= n_workers || atomic_exchange(&pool.growing, true)) return;
+    for (int n; (n = atomic_load(&pool.n_workers)) < n_workers && start_worker(pool.workers + n);)
+        atomic_store(&pool.n_workers, n + 1);
+    atomic_store(&pool.growing, false);
+}
+
+static void hire(job *tasks, int wanted) {
+    worker *each = pool.workers, *end = each + atomic_load(&pool.n_workers);
+    for (int n = atomic_load(&tasks->n_helpers); n < wanted && each < end; each++) {
+        if (atomic_load(&each->hired) || atomic_exchange(&each->hired, true)) continue;
+        tasks->helpers[n++] = each;
+        each->job = tasks, each->thread = n;
+        atomic_store(&tasks->n_helpers, n);
+        if (atomic_exchange(&each->state, OFFERED) == ASLEEP) pool.api.release(each->wake);
+    }
+}
+
 // A worker that has not yet woken is not waited for: its offer is withdrawn.
-static void dismiss(worker *self) {
-    if (change(self, OFFERED, IDLE)) return;
-    spin_while(self, WORKING);
-    if (change(self, WORKING, AWAITED)) pool.api.acquire(self->done, 1);
+static void dismiss(job *tasks, int kept) {
+    for (int n = atomic_exchange(&tasks->n_helpers, kept); n > kept; n--) {
+        worker *self = tasks->helpers[n - 1];
+        if (!change(self, OFFERED, IDLE)) {
+            spin_while(self, WORKING);
+            if (change(self, WORKING, AWAITED)) pool.api.acquire(self->done, 1);
+        }
+        atomic_store(&self->hired, false);
+    }
+}
+
+// Callers divide the cores. Threads beyond those would only take turns, and spoil each other's
+// caches.
+static void take_a_share(job *tasks, int n_threads) {
+    int n_callers = atomic_load(&pool.n_callers), all = atomic_load(&pool.n_cores);
+    int wanted = (int)gda_min(n_threads, gda_ceil_div(all, n_callers)) - 1;
+    int n_helpers = atomic_load(&tasks->n_helpers);
+    if (n_helpers > wanted) dismiss(tasks, wanted);
+    if (n_helpers >= wanted) return;
+    grow((int)gda_min(gda_min(all, GDA_MAX_THREADS) - 1, wanted * n_callers));
+    hire(tasks, wanted);
 }
 
 void gda_parallel_for(ptrdiff_t n_tasks, int n_threads, gda_task run, void *context) {
-    ptrdiff_t wanted = gda_min(gda_min(n_threads, n_tasks), GDA_MAX_THREADS) - 1;
-    if (wanted < 1 || atomic_exchange(&pool.taken, true)) {
+    n_threads = (int)gda_min(gda_min(n_threads, n_tasks), GDA_MAX_THREADS);
+    if (n_threads < 2) {
         for (ptrdiff_t task = 0; task < n_tasks; task++) run(context, task, 0);
         return;
     }
-    while (pool.n_workers < wanted && start_worker(&pool.workers[pool.n_workers])) pool.n_workers++;
-    worker *end = pool.workers + gda_min(wanted, pool.n_workers);
-    pool.run = run;
-    pool.context = context;
-    pool.n_tasks = n_tasks;
-    atomic_store(&pool.next_task, 0);
-    for (worker *each = pool.workers; each < end; each++)
-        if (atomic_exchange(&each->state, OFFERED) == ASLEEP) pool.api.release(each->wake);
-    run_tasks(0);
-    for (worker *each = pool.workers; each < end; each++) dismiss(each);
-    atomic_store(&pool.taken, false);
+    job tasks;
+    tasks.run = run, tasks.context = context, tasks.n_tasks = n_tasks;
+    atomic_init(&tasks.n_helpers, 0);
+    atomic_init(&tasks.next_task, 0);
+    atomic_fetch_add(&pool.n_callers, 1);
+    do take_a_share(&tasks, n_threads);
+    while (run_a_task(&tasks, 0));
+    dismiss(&tasks, 0);
+    atomic_fetch_sub(&pool.n_callers, 1);
 }
 
 int gda_useful_threads(double cycles, int n_threads) {

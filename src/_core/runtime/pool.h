@@ -17,11 +17,13 @@ typedef struct {
 
 // Call once at start, and again in the child after a fork, which the workers do not survive.
 void gda_pool_reset(gda_thread_api api);
+// No more threads than this work at once.
+void gda_pool_set_cores(int n_cores);
 
 typedef void (*gda_task)(void *context, ptrdiff_t task, int thread);
 
 // Run tasks 0..n_tasks on the caller and up to n_threads - 1 workers; `thread` is below
-// n_threads. While another call has the workers, the caller runs every task itself.
+// n_threads. Calls from several threads share the workers evenly.
 void gda_parallel_for(ptrdiff_t n_tasks, int n_threads, gda_task run, void *context);
 
 // How many of `n_threads` are worth waking for this many processor cycles of work.

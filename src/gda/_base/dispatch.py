@@ -11,19 +11,27 @@ VERSION = "0.1.0"
 
 _core.select_kernel(os.environ.get("GDA_KERNEL", "").strip().lower() or None)
 
-# On x86 our products are measured (docs/performance.md): BLAS only wins at very wide fits.
+# On x86 our products are measured (docs/performance.md): LAPACK only wins at very wide factors.
 # Elsewhere they are not tuned, and the platform's BLAS takes all wide shapes.
 _TUNED = platform.machine().lower() in ("x86_64", "amd64")
-_BLAS_FITS_FROM, _BLAS_SCORES_FROM = (2048, math.inf) if _TUNED else (128, 128)
+_LAPACK_FROM, _BLAS_FROM = (2048, math.inf) if _TUNED else (128, 128)
 
 
-def fits_with_blas(n_features: int) -> bool:
-    """Whether scatter and its factors go through BLAS and LAPACK whole."""
-    return _uses_blas(n_features >= _BLAS_FITS_FROM)
+def factors_with_lapack(n_features: int) -> bool:
+    return _uses_blas(n_features >= _LAPACK_FROM)
+
+
+def sums_with_blas(n_features: int) -> bool:
+    return _uses_blas(n_features >= _BLAS_FROM)
 
 
 def scores_with_blas(n_features: int, n_outputs: int) -> bool:
-    return _uses_blas(min(n_features, n_outputs) >= _BLAS_SCORES_FROM)
+    return _uses_blas(min(n_features, n_outputs) >= _BLAS_FROM)
+
+
+def multiplies_integers() -> bool:
+    """Whether products of 16-bit integers go first, where they can."""
+    return not _uses_blas(not _TUNED)
 
 
 def _uses_blas(by_default: bool) -> bool:

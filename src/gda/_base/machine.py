@@ -7,6 +7,8 @@ import numbers
 import os
 from pathlib import Path
 
+from gda._core import count_cores
+
 _CGROUP = Path("/sys/fs/cgroup")
 _STEP_CYCLES = 1 << 28
 
@@ -42,10 +44,9 @@ def resolve_threads(n_threads: int | None) -> int:
     if n_threads is not None and n_threads != -1:
         check_threads(n_threads)
         return min(int(n_threads), 256)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     asked = int(limit) if limit.isdecimal() else 0
-    return int(min(cores or 1, _cpu_quota(), asked or math.inf))
+    return int(min(count_cores(), _cpu_quota(), asked or math.inf))
 
 
 @functools.cache

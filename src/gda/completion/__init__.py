@@ -16,7 +16,7 @@ def gathered(
     options: Options, rows: LabelledRows, report: Callable[[str], None] = warn, classes: Data = None
 ) -> Moments:
     """The moments of all the rows, with what the incomplete ones are expected to add."""
-    moments = options.new_moments().add(rows, classes)
+    moments = options.new_moments().add(rows, classes, may_round=True)
     if not moments.n_skipped:
         return moments
     return completed(options.new_moments(), moments, [rows], options, report)

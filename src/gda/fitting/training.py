@@ -78,7 +78,7 @@ class Training:
             moments.schema.check(rows.table.schema, options.name)
         if moments.settings != options.settings:
             moments = moments.with_settings(*options.settings)
-        earlier._told.check_chunk(moments.add(rows, classes))
+        earlier._told.check_chunk(moments.add(rows, classes, may_round=True))
         training = cls(options, moments)
         training.carried, training._told = earlier.carried, earlier._told
         reuse = earlier._reuse or (earlier._model and reuse_of(earlier._model, options))

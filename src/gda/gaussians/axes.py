@@ -148,7 +148,10 @@ def _gram(strips: Sequence[Strip], n_rows: int) -> Floats:
         # That is the scatter of the columns, which the core reads in place. On one thread, so
         # that a loaded model finds the same bits.
         sums, labels = _core.Sums("pooled", n_rows, 1), _core.Codes(np.zeros(len(scale), bool), 1)
-        if sums.accumulate(values.T, labels, [0], np.square(scale), False, False, 1) is not None:
+        if (
+            sums.accumulate(values.T, labels, [0], np.square(scale), False, "float64", 1)
+            is not None
+        ):
             mean = sums.means[0, 0] * np.sqrt(sums.weights[0, 0])
             products: Floats = sums.export_scatter([0])[0] + np.outer(mean, mean)
             return products

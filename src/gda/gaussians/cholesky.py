@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gda import _core
-from gda._base.dispatch import fits_with_blas
+from gda._base.dispatch import factors_with_lapack
 from gda._base.machine import resolve_threads, step_size
 from gda._base.typing import Floats, Mask
 from gda._core import count_nonzero
@@ -50,7 +50,7 @@ def whiten(matrices: Floats, scales: Floats, n_threads: int | None = 1) -> tuple
         found = whiten(matrices.reshape(-1, p, p), scales.reshape(-1, p), n_threads)
         return tuple(each.reshape(stack + each.shape[1:]) for each in found)
     scales = np.ascontiguousarray(scales)
-    blas = fits_with_blas(p)
+    blas = factors_with_lapack(p)
     threads = resolve_threads(n_threads) if p >= 32 and not blas else 1
     return _core.whiten(matrices, scales, blas, threads, step_size((p + 24) ** 3 / 12, threads))
 

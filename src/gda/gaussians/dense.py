@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from gda._base.checks import check_symmetric
-from gda._base.dispatch import fits_with_blas
+from gda._base.dispatch import factors_with_lapack
 from gda._base.grouping import batches, split_by
 from gda._base.locks import cached_property
 from gda._base.typing import Floats, Indices, Mask
@@ -161,7 +161,7 @@ class Dense(Correlated):
 
     def _saves_factors(self) -> bool:
         """Also LAPACK's, which take long, and whose bits may depend on its threads."""
-        return super()._saves_factors() or fits_with_blas(self.values.shape[-1])
+        return super()._saves_factors() or factors_with_lapack(self.values.shape[-1])
 
     @staticmethod
     def packed(values: Floats) -> Floats:

@@ -7,8 +7,9 @@ from gda.inputs import LabelledRows
 from gda.moments import Moments, Statistics
 from gda.options import Options
 
-# In deviations: how far two fits of the same rows may differ; and if they filled in gaps.
-_ROUNDING, _FILLING = 1e-9, 1e-2
+# In deviations: how far two fits of the same rows may differ: in float64, in float32, and if they
+# filled in gaps.
+_ROUNDING, _FLOAT32, _FILLING = 1e-9, 1e-5, 1e-2
 
 
 def checked_for_gaps(moments: Moments, rows: LabelledRows, options: Options) -> bool:
@@ -18,8 +19,9 @@ def checked_for_gaps(moments: Moments, rows: LabelledRows, options: Options) -> 
     is_filled = bool(given.n_skipped and not moments.n_skipped and given.n_rows == moments.n_rows)
     if is_filled:
         given = completed(empty, given, [rows], options, lambda _: None)
+    tolerance = _FILLING if is_filled else _FLOAT32 if moments.is_rounded else _ROUNDING
     if given.classes.tolist() != moments.classes.tolist() or not _agree(
-        given.statistics(), moments.statistics(), _FILLING if is_filled else _ROUNDING
+        given.statistics(), moments.statistics(), tolerance
     ):
         order = "" if moments.half_life is None else " in their order,"
         raise ValueError(

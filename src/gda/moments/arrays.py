@@ -28,6 +28,7 @@ class SumsArrays(NamedTuple):
     thinned: Mask | None = None  # (K,)
     blank: Mask | None = None  # (p,)
     peaks: Floats | None = None  # (K, p)
+    is_rounded: bool = False
 
     @classmethod
     def of_statistics(cls, sample: Statistics, n_skipped: int) -> "SumsArrays":
@@ -94,4 +95,5 @@ class SumsArrays(NamedTuple):
             saved.array("thinned", np.bool_, (K,)),
             None if saved["blank"] is None else saved.array("blank", np.bool_, (p,)),
             None if saved["peaks"] is None else saved.floats("peaks", (K, p), finite=False),
+            saved["is_rounded"] is True,
         )

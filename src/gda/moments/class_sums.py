@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from gda import _core
-from gda._base.dispatch import fits_with_blas
+from gda._base.dispatch import sums_with_blas
 from gda._base.locks import cached_property
 from gda._base.machine import check_memory
 from gda._base.typing import Array, Floats, Indices, Mask
@@ -54,6 +54,8 @@ class ClassSums:
     rows: ScatterRows | None = None
     #: As the core has the variances: the size of what they are the remainder of, if anything.
     peaks: Floats | None = None
+    #: Whether some of the products were float32.
+    is_rounded: bool = False
     shared: bool = False
 
     @classmethod
@@ -98,7 +100,7 @@ class ClassSums:
         if new and cells is not None:
             cells = cells.moved(range(len(self.slots)), len(slots))
         counts = self.n_rows, self.n_skipped, cells, self.thinned
-        rest = self.largest, self.blank, self.rows, self.peaks
+        rest = self.largest, self.blank, self.rows, self.peaks, self.is_rounded
         sums = ClassSums(self.structure, self.schema, merged, slots, core, *counts, *rest)
         if not new and "order" in vars(self):
             sums.order = self.order
@@ -131,13 +133,14 @@ class ClassSums:
         """The further arguments with which the core merges the other's."""
         if added.rows is None or self.rows is not None:
             return ()
-        return *added.rows.joined(self.schema.n_features), fits_with_blas(self.schema.n_features)
+        return *added.rows.joined(self.schema.n_features), sums_with_blas(self.schema.n_features)
 
     def take_in(self, added: "ClassSums", slots: list[int], left: float) -> None:
         """All of a merge but the core's. `left` is the share of the weight so far that stays."""
         self.n_rows += added.n_rows
         self.n_skipped += added.n_skipped
         self.blank = None if self.blank is None or added.blank is None else self.blank & added.blank
+        self.is_rounded |= added.is_rounded
         self.largest = max(self.largest, added.largest)
         if self.rows is not None and added.rows is not None:
             self.rows = self.rows.merged(self.core, added.rows, added.core, slots, left)
@@ -246,6 +249,7 @@ class ClassSums:
             np.isin(order, list(self.thinned)),
             self.blank,
             None if self.peaks is None else self.peaks_by_slot()[order],
+            self.is_rounded,
         )
 
     @classmethod
@@ -258,7 +262,7 @@ class ClassSums:
         sums.core.weights[:], sums.core.means[:] = weights, means
         sums.n_rows, sums.n_skipped = arrays.n_rows, arrays.n_skipped
         sums.cells = None if arrays.cells is None else CellSums(*arrays.cells)
-        sums.blank, sums.peaks = arrays.blank, arrays.peaks
+        sums.blank, sums.peaks, sums.is_rounded = arrays.blank, arrays.peaks, arrays.is_rounded
         if arrays.thinned is not None:
             sums.thinned = frozenset(np.flatnonzero(arrays.thinned).tolist())
         return sums

@@ -18,10 +18,13 @@ from gda.gaussians.terms import Rows
 from gda.moments.arrays import SumsArrays
 from gda.moments.class_sums import ClassSums
 from gda.moments.peaks import ROUNDING, common_means, mean_errors
+from gda.moments.products import Float32
 
 # As shares of a peak: what rounding surely cannot leave of nothing, and the least that keeps half
 # its digits.
 _BEYOND_ROUNDING, _HALF_THE_DIGITS = 1e-11, 1e-8
+# The first, where products were float32.
+_BEYOND_FLOAT32 = 1e-5
 # So few rows may nearly agree in some column by chance.
 _FEW_ROWS = 5
 
@@ -89,13 +92,30 @@ def difference(whole: ClassSums, part: ClassSums) -> ClassSums:
         n_rows=max(kept.n_rows - removed.n_rows, n_skipped + int(np.count_nonzero(counts))),
         n_skipped=n_skipped,
         peaks=peaks,
+        is_rounded=kept.is_rounded or removed.is_rounded,
     )
     if by_column:  # the complete rows can no longer be told from the others
         cells = np.array([*left[:2], *np.pad([means[:, 0], scatter], [(0, 0), (0, 0), (0, 1)])])
         found = found._replace(
             weights=0 * found.weights, means=0 * means, scatter=0 * between, cells=cells
         )
-    return ClassSums.of(_of_classes(found, stays))
+    rest = ClassSums.of(_of_classes(found, stays))
+    if rest.is_rounded and stays.any():
+        _check_float32(rest)
+    return rest
+
+
+def _check_float32(rest: ClassSums) -> None:
+    """What is left must bear the rounding of all the rows that it was part of."""
+    slots, totals = list(range(len(rest.labels))), rest.structure.by_covariance
+    peaks, variances = totals(rest.peaks_by_slot()), rest.variances(slots)
+    shares = np.divide(variances, peaks, np.ones(peaks.shape), where=peaks > 0).min(axis=1)
+    as_if = totals(rest.core.weights[slots, 0]) * np.minimum(shares, 1)
+    if not (as_if.all() and Float32().spares(rest, 1, as_if)):
+        raise ValueError(
+            "subtracting these moments would leave too few digits, since an estimator summed "
+            "float32 rows in float32: gather them with Moments.update, which never does"
+        )
 
 
 def _left_of(a: _Side, b: _Side, sums: SumsArrays) -> tuple[_Side, Floats]:
@@ -120,7 +140,8 @@ def _error_bounds(
     # A mean that was gathered elsewhere, or over gaps, has no second part to keep its digits.
     slips = np.sqrt(a.weights * b.weights * reciprocal(left.weights))[:, :p] * np.abs(a.means[:, 0])
     slips *= 1e-15 * ((a.means[:, 1] == 0) | (b.means[:, 1] == 0))
-    return peaks, _BEYOND_ROUNDING * peaks + totals(slips * (np.abs(between) + slips))
+    share = _BEYOND_FLOAT32 if kept.is_rounded or removed.is_rounded else _BEYOND_ROUNDING
+    return peaks, share * peaks + totals(slips * (np.abs(between) + slips))
 
 
 def _check_is_part(

@@ -21,7 +21,7 @@ from gda.moments.fill_values import check_added
 from gda.moments.forgetting import FORGOTTEN, fade
 from gda.moments.scatter_rows import suits_rows
 from gda.moments.statistics import Census, Statistics
-from gda.moments.summing import sums_of
+from gda.moments.summing import Summing, sums_of
 from gda.saving import archive
 
 ScatterKind = Literal["class", "pooled", "diagonal"]
@@ -178,15 +178,24 @@ class Moments(archive.Saveable):
             self._sums.schema.check(rows.table.schema, "Moments")
         return self.add(rows, classes)
 
-    def add(self, rows: LabelledRows, classes: Data = None, checked: bool = False) -> Self:
-        """`update`, for rows whose columns have been checked; and their sizes, if `checked`."""
+    def add(
+        self,
+        rows: LabelledRows,
+        classes: Data = None,
+        checked: bool = False,
+        may_round: bool = False,
+    ) -> Self:
+        """`update`, for rows whose columns have been checked; and their sizes, if `checked`.
+
+        Moments that are only to be fitted `may_round` the products of float32 rows.
+        """
         n, p = rows.table[:2]
         n_threads = (
             resolve_threads(self.n_threads) if _core.repays_threads(n * (p + 16) ** 2 / 8) else 1
         )
-        skip = self.missing == "marginalize"
+        how = Summing(self.structure, self.half_life, self.missing == "marginalize", n_threads)
         joins_matrices = self._sums is not None and self._sums.rows is None
-        added = sums_of(self.structure, rows, self.half_life, skip, n_threads, joins_matrices)
+        added = sums_of(rows, how, joins_matrices, may_round)
         if classes is not None:
             declared = as_labels(list(classes) if isinstance(classes, Set) else classes, None)
             added, _ = added.including(declared.encode(0, len(declared.keys), 1)[1])
@@ -408,6 +417,11 @@ class Moments(archive.Saveable):
     def n_rows(self) -> int:
         """Rows seen, whatever their weight, the skipped ones included."""
         return 0 if self._sums is None else self._sums.n_rows
+
+    @property
+    def is_rounded(self) -> bool:
+        """Whether some of the scatter's products were float32."""
+        return self._sums is not None and self._sums.is_rounded
 
     @property
     def n_skipped(self) -> int:

@@ -1,10 +1,11 @@
 """From rows to their sums by class."""
 
-from typing import NoReturn
+import contextlib
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
-from gda._base.dispatch import fits_with_blas
+from gda._base.dispatch import sums_with_blas
 from gda._base.machine import step_size
 from gda._base.typing import Floats, Indices
 from gda.errors import Message, Option
@@ -16,6 +17,7 @@ from gda.moments import scatter_rows
 from gda.moments.cell_sums import CellSums
 from gda.moments.class_sums import ClassSums
 from gda.moments.forgetting import faded_weights
+from gda.moments.products import Float32, integer_centres
 from gda.moments.scatter_rows import ScatterRows, suits_rows
 
 # The label codes of a block take a few megabytes.
@@ -23,28 +25,53 @@ _BLOCK_ROWS = 1 << 20
 _PRODUCTS_PER_CYCLE = 16
 # Fewer rows than this are sooner added to large matrices one by one than summed in their own.
 _FEW_ROWS, _LARGE_MATRICES = 64, 256
+# No fewer repay quicker products.
+_MANY_ROWS = 500
 _NO_LABELS = np.empty(0, np.int64)
 _FIRST, _PASSED_OVER = -1, -2
 
 
-def sums_of(
-    structure: type[Covariances],
-    rows: LabelledRows,
-    half_life: float | None,
-    skip_incomplete: bool,
-    n_threads: int,
-    joins_matrices: bool,
-) -> ClassSums:
+class Summing(NamedTuple):
+    structure: type[Covariances]
+    half_life: float | None
+    skip_incomplete: bool
+    n_threads: int
+
+
+def sums_of(rows: LabelledRows, how: Summing, joins_matrices: bool, may_round: bool) -> ClassSums:
     """In one pass; or in two, if they are so few that they stand for their scatter."""
-    table, labels, weights = rows
-    schema, sums, n_skipped, all_slots = table.schema, None, 0, []
-    is_low_rank = table.n_columns >= scatter_rows.LEAST_COLUMNS and _are_few(
-        structure, rows, joins_matrices
+    is_low_rank = rows.table.n_columns >= scatter_rows.LEAST_COLUMNS and _are_few(
+        how.structure, rows, joins_matrices
     )
+    if (
+        rows.table.n_rows > _MANY_ROWS
+        and not is_low_rank
+        and rows.weights is None
+        and not how.half_life
+    ):
+        rounding = Float32.if_promising(how.structure, rows, how.n_threads) if may_round else None
+        with contextlib.suppress(_NeedsFloat64):
+            sums = _summed(rows, how, False, "float32" if rounding else "integers")
+            sums.is_rounded = rounding is not None
+            if rounding is None or rounding.spares(sums, how.n_threads):
+                return sums
+    return _summed(rows, how, is_low_rank, None)
+
+
+class _NeedsFloat64(Exception):
+    """Some value is beyond the quicker products."""
+
+
+def _summed(rows: LabelledRows, how: Summing, is_low_rank: bool, quick: str | None) -> ClassSums:
+    """With the `quick` products in the blocks that suit them."""
+    (table, labels, weights), (structure, half_life, skip_incomplete, n_threads) = rows, how
+    schema, sums, n_skipped, all_slots = table.schema, None, 0, []
     p = 1 if is_low_rank else structure.rows_needed(table.n_columns)
-    products = table.n_columns * (p + 1) // 2
-    most_rows = max(256, step_size(products / _PRODUCTS_PER_CYCLE, n_threads))
-    for start, stop, block in table.blocks(min(_BLOCK_ROWS, most_rows)):
+    plain = "blas" if sums_with_blas(p) else "float64"
+    cycles = table.n_columns * (p + 1) / 2 / _PRODUCTS_PER_CYCLE
+    for start, stop, block in table.blocks(
+        min(_BLOCK_ROWS, max(256, step_size(cycles, n_threads)))
+    ):
         codes, values = labels.encode(start, stop, n_threads)
         # Labels of these types differ if their bytes do, so the first block needs no matching.
         if sums is None and values.dtype.kind in "iuUS":
@@ -53,10 +80,16 @@ def sums_of(
         else:
             sums = sums or ClassSums.empty(structure, schema, _NO_LABELS, is_low_rank)
             sums, slots = sums.including(values)
+        centres = integer_centres(structure, block, codes) if quick == "integers" else None
+        if quick == "float32" or (quick and centres is not None):
+            if (
+                sums.core.accumulate(block, codes, slots, None, False, quick, n_threads, centres)
+                is None
+            ):
+                raise _NeedsFloat64
+            continue
         some = faded_weights(weights, half_life, start, stop, table.n_rows)
-        skipped = sums.core.accumulate(
-            block, codes, slots, some, skip_incomplete, fits_with_blas(p), n_threads
-        )
+        skipped = sums.core.accumulate(block, codes, slots, some, skip_incomplete, plain, n_threads)
         if skipped is None:
             _explain_failure(rows, start, stop, skip_incomplete)
         if skipped or is_low_rank:

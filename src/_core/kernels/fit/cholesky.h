@@ -58,16 +58,19 @@ static bool factor_corner(double *corner) {
     return true;
 }
 
-static bool inverse_cholesky(double *matrix, ptrdiff_t order, double *work) {
+// R, from the lower triangle of a matrix. A variance of 0 is taken as `if_zero`.
+static bool factor(const double *matrix, ptrdiff_t stride, ptrdiff_t order, double if_zero,
+                   double *upper, double *corners) {
     ptrdiff_t padded = gda_round_up(order, TILE), n_rows = gda_round_up(order, PANEL);
-    double *upper = work, *inverse = upper + padded * padded, *corners = inverse + padded * TILE;
     for (ptrdiff_t j = 0; j < order; j += TILE) {
         ptrdiff_t end = gda_min(j + TILE, n_rows), width = gda_min(TILE, order - j);
         double *strip = upper + j * padded;
         memset(strip, 0, (size_t)end * TILE * sizeof(double));
-        for (ptrdiff_t c = 0; c < width; c++)
+        for (ptrdiff_t c = 0; c < width; c++) {
             for (ptrdiff_t i = 0; i <= j + c; i++)
-                strip[i * TILE + c] = matrix[(j + c) * order + i];
+                strip[i * TILE + c] = matrix[(j + c) * stride + i];
+            if (strip[(j + c) * TILE + c] == 0) strip[(j + c) * TILE + c] = if_zero;
+        }
         for (ptrdiff_t i = 0; i < end; i += PANEL) {
             double *corner = corners + i * PANEL;
             if (i) eliminate(upper, padded, strip, 0, i);
@@ -81,6 +84,13 @@ static bool inverse_cholesky(double *matrix, ptrdiff_t order, double *work) {
             substitute(corner, strip + i * TILE);
         }
     }
+    return true;
+}
+
+static bool inverse_cholesky(double *matrix, ptrdiff_t order, double *work) {
+    ptrdiff_t padded = gda_round_up(order, TILE), n_rows = gda_round_up(order, PANEL);
+    double *upper = work, *inverse = upper + padded * padded, *corners = inverse + padded * TILE;
+    if (!factor(matrix, order, order, 0, upper, corners)) return false;
     for (ptrdiff_t j = 0; j < order; j += TILE) {
         ptrdiff_t width = gda_min(TILE, order - j);
         memset(inverse + j * TILE, 0, (size_t)(n_rows - j) * TILE * sizeof(double));
@@ -92,6 +102,42 @@ static bool inverse_cholesky(double *matrix, ptrdiff_t order, double *work) {
         for (ptrdiff_t i = j; i < order; i++)
             memcpy(matrix + i * order + j, inverse + i * TILE,
                    (size_t)gda_min(width, i - j + 1) * sizeof(double));
+    }
+    return true;
+}
+
+// For random signs g, the solution of R x = g has the inverse of C as its covariance.
+static bool probe(const double *scatter, ptrdiff_t order, double *work, gda_inflation *inflation) {
+    enum { PROBES = TILE < 16 ? TILE : 16 };
+    ptrdiff_t padded = gda_round_up(order, TILE), stride = gda_round_up(order, GDA_PAD);
+    double *upper = work, *restrict x = upper + padded * padded, *corners = x + padded * TILE;
+    if (!factor(scatter, stride, order, 1, upper, corners)) return false;
+    uint64_t state = 0;
+    for (ptrdiff_t i = 0; i < order * PROBES; i++) {
+        state = state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+        x[i] = (double)(state >> 63) * 2 - 1;
+    }
+    double *inverse_variances = corners;
+    for (ptrdiff_t j = order - 1; j >= 0; j--) {
+        const double *column = upper + (j - j % TILE) * padded + j % TILE;
+        double solved[PROBES], squares = 0;
+        for (int c = 0; c < PROBES; c++) solved[c] = x[j * PROBES + c] / column[j * TILE];
+        for (int c = 0; c < PROBES; c++) squares += solved[c] * solved[c];
+        inverse_variances[j] = squares / PROBES;
+        for (ptrdiff_t i = 0; i < j; i++)
+            for (int c = 0; c < PROBES; c++) x[i * PROBES + c] -= column[i * TILE] * solved[c];
+    }
+    *inflation = (gda_inflation){0};
+    for (ptrdiff_t i = 0; i < order; i++) {
+        const double *row = scatter + i * stride;
+        double own = row[i] * inverse_variances[i];
+        vreal others = {0};
+        for (ptrdiff_t j = 0; j < i; j += LANES)
+            others +=
+                first_lanes(load(row + j) * load(row + j) * load(inverse_variances + j), i - j);
+        inflation->total += own;
+        inflation->largest = fmax(inflation->largest, own);
+        inflation->correlated += own * own + 2 * inverse_variances[i] * add_lanes(others);
     }
     return true;
 }

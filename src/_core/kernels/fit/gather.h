@@ -1,4 +1,4 @@
-// From the caller's rows to class means and centred tiles. Float64 only.
+// From the caller's rows to class means and centred tiles.
 //
 // Chan's formula for adding rows b to a class a is S = Sa + Sb + (Wa Wb / W) d d', with d the
 // gap between the means. Centring the rows of b on mean_b - sqrt(Wa / W) d makes their plain
@@ -6,44 +6,9 @@
 #ifndef GDA_GATHER_H
 #define GDA_GATHER_H
 
-#include "kernels/simd/columns.h"
+#include "kernels/fit/rows.h"
 
-INLINE void store_as_rows(vreal values[GROUP], double *to, ptrdiff_t stride) {
-    UNROLL
-    for (int first = 0; first < GROUP; first += LANES) {
-        double *row = to + first;
-        transpose(values + first);
-        UNROLL
-        for (int r = 0; r < LANES; r++, row = OPAQUE(row + stride)) store(row, values[first + r]);
-    }
-}
-
-static void stage(const gda_matrix *x, gda_selection rows, double *staged, ptrdiff_t stride) {
-    for (ptrdiff_t j = 0; j < x->n_columns; j += GROUP) {
-        column_group group = open_group(x, rows, j, NULL, NULL);
-        FOR_GROUP_ROWS(group, i, values, store_as_rows(values, staged + i * stride + j, stride))
-    }
-}
-
-// Columns j to j + LANES of a row, less `shift`. Lanes past the last column hold anything.
-INLINE vreal load_from_row(const gda_matrix *x, gda_type type, ptrdiff_t row, ptrdiff_t j,
-                           vreal shift, bool near_end) {
-    spare_vector spare;
-    const char *from = x->rows.data + row * x->rows.stride + j * gda_type_size(type);
-    return load_centred(near_end ? within(x, from, type, &spare) : from, type, splat(1), shift);
-}
-
-// Whether reading these rows in whole vectors would pass the end of the caller's memory.
-static bool overshoots(const gda_matrix *x, const int32_t *picks, ptrdiff_t count) {
-    int32_t lowest = picks[0], highest = picks[0];
-    for (ptrdiff_t r = 0; r < count; r++) {
-        lowest = picks[r] < lowest ? picks[r] : lowest;
-        highest = picks[r] > highest ? picks[r] : highest;
-    }
-    const char *last = x->rows.data + (x->rows.stride < 0 ? lowest : highest) * x->rows.stride;
-    return x->end - last < gda_round_up(x->n_columns, LANES) * gda_type_size(x->rows.type);
-}
-
+#if GDA_BITS == 64
 static ptrdiff_t keep_complete(const gda_matrix *x, int32_t *picks, ptrdiff_t count) {
     ptrdiff_t kept = 0;
     for (ptrdiff_t r = 0; r < count; r++) {
@@ -58,6 +23,7 @@ static ptrdiff_t keep_complete(const gda_matrix *x, int32_t *picks, ptrdiff_t co
     }
     return kept;
 }
+#endif
 
 // The shares of the old and the new rows in a class's weight.
 typedef struct {
@@ -71,23 +37,20 @@ static inline shares add_weight(gda_class totals, double weight, double squared_
     return after > 0 ? (shares){before / after, weight / after} : (shares){1, 0};
 }
 
-// Move columns j to j + LANES of the mean towards `high + low`, and return the gap between them.
+// Move a register's columns of the mean towards `high + low`, and return the gap between them.
 // Stepping from the heavier side keeps the result exact when the lighter one is wild.
-INLINE vreal move_mean(gda_class totals, ptrdiff_t j, vreal high, vreal low, shares share) {
-    vreal old_high = load(totals.mean + j), old_low = load(totals.mean_low + j);
-    vreal gap = (high - old_high) + (low - old_low);
-    vreal anchor = share.added > share.old ? high : old_high;
-    vreal step = share.added > share.old ? low - share.old * gap : old_low + share.added * gap;
-    vreal sum = anchor + step, stepped = sum - anchor;
-    store(totals.mean + j, sum);
-    store(totals.mean_low + j, (anchor - (sum - stepped)) + (step - stepped));
+INLINE vhalf move_mean(gda_class totals, ptrdiff_t j, vhalf high, vhalf low, shares share) {
+    vhalf old_high = load_half(totals.mean + j), old_low = load_half(totals.mean_low + j);
+    vhalf gap = (high - old_high) + (low - old_low);
+    vhalf anchor = share.added > share.old ? high : old_high;
+    vhalf step = share.added > share.old ? low - share.old * gap : old_low + share.added * gap;
+    vhalf sum = anchor + step, stepped = sum - anchor;
+    store_half(totals.mean + j, sum);
+    store_half(totals.mean_low + j, (anchor - (sum - stepped)) + (step - stepped));
     return gap;
 }
 
-static inline double *tile_end(const gda_tile *tile, ptrdiff_t j) {
-    return tile->data + (j / tile->strip * tile->capacity + tile->count) * tile->strip +
-           j % tile->strip;
-}
+enum { SUMMED_ROWS = 16 }; // in float32, before float64 takes over
 
 // Rows of one class that are being absorbed.
 typedef struct {
@@ -107,33 +70,43 @@ INLINE void absorb_columns(const gda_matrix *x, gda_type type, const class_run *
     const double *weights = run->weights, *roots = run->roots;
     ptrdiff_t count = run->count, strip = tile->strip;
     ptrdiff_t last_width = x->n_columns - j - (n_vectors - 1) * LANES;
-    double *to = tile_end(tile, j);
-    vreal pivot[TILE_VECTORS], sum[TILE_VECTORS] = {0}, centre[TILE_VECTORS];
+    real *to = tile_end(tile, j);
+    vreal pivot[TILE_VECTORS], centre[TILE_VECTORS];
+    vhalf totalled[TILE_VECTORS][HALVES] = {0};
     UNROLL
     for (int v = 0; v < n_vectors; v++) {
         pivot[v] = load_from_row(&source, type, run->pivot, j + v * LANES, splat(0), near_end);
         if (v == n_vectors - 1) pivot[v] = first_lanes(pivot[v], last_width);
     }
-    for (ptrdiff_t r = 0; r < count; r++) {
-        ptrdiff_t row = picks[r];
-        UNROLL
-        for (int v = 0; v < n_vectors; v++) {
-            vreal value = load_from_row(&source, type, row, j + v * LANES, pivot[v], near_end);
-            if (v == n_vectors - 1) value = first_lanes(value, last_width);
-            sum[v] += weighted ? weights[r] * value : value;
-            store(to + r * strip + v * LANES, value);
+    for (ptrdiff_t r = 0; r < count;) {
+        vreal sum[TILE_VECTORS] = {0};
+        for (ptrdiff_t end = GDA_BITS == 64 ? count : gda_min(r + SUMMED_ROWS, count); r < end;
+             r++) {
+            ptrdiff_t row = picks[r];
+            UNROLL
+            for (int v = 0; v < n_vectors; v++) {
+                vreal value = load_from_row(&source, type, row, j + v * LANES, pivot[v], near_end);
+                if (v == n_vectors - 1) value = first_lanes(value, last_width);
+                sum[v] += weighted ? (real)weights[r] * value : value;
+                store(to + r * strip + v * LANES, value);
+            }
         }
+        FOR_HALVES(v, h, totalled[v][h] += half_of(sum[v], h));
     }
+    FOR_HALVES(v, h, {
+        ptrdiff_t column = j + v * LANES + h * HALF_LANES;
+        vhalf mean = totalled[v][h] *= run->inverse_weight;
+        if (column < source.n_columns)
+            totalled[v][h] -=
+                run->pull * move_mean(totals, column, half_of(pivot[v], h), mean, run->share);
+    });
     UNROLL
-    for (int v = 0; v < n_vectors; v++) {
-        vreal mean = sum[v] * run->inverse_weight;
-        centre[v] = mean - run->pull * move_mean(totals, j + v * LANES, pivot[v], mean, run->share);
-    }
+    for (int v = 0; v < n_vectors; v++) centre[v] = from_halves(totalled[v]);
     for (ptrdiff_t r = 0; r < count; r++) {
         UNROLL
         for (int v = 0; v < n_vectors; v++) {
             vreal centred = load(to + r * strip + v * LANES) - centre[v];
-            store(to + r * strip + v * LANES, weighted ? roots[r] * centred : centred);
+            store(to + r * strip + v * LANES, weighted ? (real)roots[r] * centred : centred);
         }
     }
 }
@@ -151,6 +124,7 @@ static void absorb(const gda_matrix *x, const int32_t *picks, double *weights, p
                    gda_class totals, gda_tile *tile) {
     class_run run = {.picks = picks, .weights = weights, .count = count, .pivot = picks[0]};
     double weight = (double)count, squared_weight = weight;
+#if GDA_BITS == 64
     if (weights) {
         double *roots = weights + gda_round_up(count, LANES), heaviest = 0;
         vreal sums = {0}, squares = {0};
@@ -167,12 +141,14 @@ static void absorb(const gda_matrix *x, const int32_t *picks, double *weights, p
             weight += sums[lane], squared_weight += squares[lane];
         run.roots = roots;
     }
+#endif
     run.inverse_weight = weight > 0x1p-1022 ? 1 / weight : 0;
     run.share = add_weight(totals, weight, squared_weight);
     run.pull = sqrt(run.share.old);
+    bool weighted = GDA_BITS == 64 && weights;
     if (overshoots(x, picks, count)) {
-        absorb_run(x, x->rows.type, &run, weights != NULL, true, totals, tile);
-    } else if (weights) {
+        absorb_run(x, x->rows.type, &run, weighted, true, totals, tile);
+    } else if (weighted) {
         WITH_TYPE(type, x->rows.type, absorb_run(x, type, &run, true, false, totals, tile))
     } else {
         WITH_TYPE(type, x->rows.type, absorb_run(x, type, &run, false, false, totals, tile))
@@ -180,6 +156,7 @@ static void absorb(const gda_matrix *x, const int32_t *picks, double *weights, p
     tile->count += count;
 }
 
+#if GDA_BITS == 64
 static void join(gda_class totals, gda_class other, gda_tile *tile) {
     shares share = add_weight(totals, other.weight[0], other.weight[1]);
     double reach = sqrt(share.old * other.weight[0]);
@@ -189,5 +166,6 @@ static void join(gda_class totals, gda_class other, gda_tile *tile) {
     }
     if (reach > 0) tile->count++;
 }
+#endif
 
 #endif

@@ -6,6 +6,16 @@
 
 typedef vreal accumulators[PANEL][TILE_VECTORS];
 
+// Run `statement` for each of the `width` by `n_vectors` accumulators.
+#define FOR_SUMS(k, v, statement)                                                                  \
+    UNROLL                                                                                         \
+    for (int k = 0; k < width; k++) {                                                              \
+        UNROLL                                                                                     \
+        for (int v = 0; v < n_vectors; v++) {                                                      \
+            statement;                                                                             \
+        }                                                                                          \
+    }
+
 // sums[k][v] += scalars[k] vectors[v], for k in first..width.
 INLINE void multiply_step(accumulators sums, int first, int width, int n_vectors,
                           const real *scalars, const real *vectors) {
@@ -16,7 +26,8 @@ INLINE void multiply_step(accumulators sums, int first, int width, int n_vectors
     for (int k = 0; k < width; k++) {
         if (k < first) continue; // older Clangs only unroll a loop of fixed length
         UNROLL
-        for (int v = 0; v < n_vectors; v++) sums[k][v] += scalars[k] * operands[v];
+        for (int v = 0; v < n_vectors; v++)
+            sums[k][v] = multiply_add(sums[k][v], splat(scalars[k]), operands[v]);
     }
 }
 
@@ -36,11 +47,29 @@ INLINE void multiply(accumulators sums, int width, int n_vectors, ptrdiff_t dept
 }
 
 INLINE void start_sums(accumulators sums, int width, int n_vectors, const real *values, real sign) {
-    UNROLL
-    for (int k = 0; k < width; k++) {
-        UNROLL
-        for (int v = 0; v < n_vectors; v++) sums[k][v] = splat(values ? sign * values[k] : 0);
+    FOR_SUMS(k, v, sums[k][v] = splat(values ? sign * values[k] : 0));
+}
+
+// Rounding grows with the length of a sum, so float32 starts afresh after every `chain` products.
+INLINE void multiply_in_chains(accumulators totals, ptrdiff_t chain, int width, int n_vectors,
+                               ptrdiff_t depth, const real *scalars, ptrdiff_t scalar_stride,
+                               const real *vectors, ptrdiff_t vector_stride, gda_lookahead *ahead) {
+    if (GDA_BITS == 64 || GDA_PAIRS || depth <= chain) {
+        multiply(totals, width, n_vectors, depth, scalars, scalar_stride, vectors, vector_stride,
+                 ahead);
+        return;
     }
+    accumulators in_memory, sums;
+    vreal(*kept)[TILE_VECTORS] = OPAQUE(&in_memory[0]);
+    FOR_SUMS(k, v, kept[k][v] = totals[k][v]);
+    for (ptrdiff_t j = 0; j < depth; j += chain) {
+        start_sums(sums, width, n_vectors, NULL, 1);
+        multiply(sums, width, n_vectors, gda_min(chain, depth - j), scalars + j * scalar_stride,
+                 scalar_stride, vectors + j * vector_stride, vector_stride, ahead);
+        kept = OPAQUE(kept);
+        FOR_SUMS(k, v, kept[k][v] += sums[k][v]);
+    }
+    FOR_SUMS(k, v, totals[k][v] = kept[k][v]);
 }
 
 typedef real vpanel __attribute__((vector_size(PANEL * sizeof(real))));

@@ -19,28 +19,63 @@ INLINE vreal from_floats(vfloat v) { return __builtin_convertvector(v, vreal); }
 INLINE vreal from_integers(vint v) { return __builtin_convertvector(v, vreal); }
 #endif
 
+INLINE vhalf load_half(const void *from) {
+    vhalf v;
+    memcpy(&v, from, sizeof v);
+    return v;
+}
+
+INLINE void store_half(double *to, vhalf v) { memcpy(to, &v, sizeof v); }
+
+// One of a vector's HALVES; and a vector from them.
+#if GDA_BITS == 64
+INLINE vhalf half_of(vreal v, int which) { return (void)which, v; }
+INLINE vreal from_halves(const vhalf *halves) { return halves[0]; }
+#elif VECTOR_BYTES == 64
+INLINE vhalf half_of(vreal v, int which) {
+    return _mm512_cvtps_pd(which ? _mm512_extractf32x8_ps(v, 1) : _mm512_castps512_ps256(v));
+}
+INLINE vreal from_halves(const vhalf *halves) {
+    __m512 low = _mm512_castps256_ps512(_mm512_cvtpd_ps(halves[0]));
+    return _mm512_insertf32x8(low, _mm512_cvtpd_ps(halves[1]), 1);
+}
+#elif VECTOR_BYTES == 32
+INLINE vhalf half_of(vreal v, int which) {
+    return _mm256_cvtps_pd(which ? _mm256_extractf128_ps(v, 1) : _mm256_castps256_ps128(v));
+}
+INLINE vreal from_halves(const vhalf *halves) {
+    return _mm256_set_m128(_mm256_cvtpd_ps(halves[1]), _mm256_cvtpd_ps(halves[0]));
+}
+#else
+INLINE vhalf half_of(vreal v, int which) { return (vhalf){v[2 * which], v[2 * which + 1]}; }
+INLINE vreal from_halves(const vhalf *h) {
+    return (vreal){(real)h[0][0], (real)h[0][1], (real)h[1][0], (real)h[1][1]};
+}
+#endif
+
+// The same for a sum of products, which for pairs is an integer.
+INLINE vhalf half_of_sum(vreal sum, int which) {
+#if !GDA_PAIRS
+    return half_of(sum, which);
+#elif VECTOR_BYTES == 64
+    return _mm512_cvtepi32_pd(which ? _mm512_extracti32x8_epi32((__m512i)sum, 1)
+                                    : _mm512_castsi512_si256((__m512i)sum));
+#elif VECTOR_BYTES == 32
+    return _mm256_cvtepi32_pd(which ? _mm256_extracti128_si256((__m256i)sum, 1)
+                                    : _mm256_castsi256_si128((__m256i)sum));
+#else
+    return (vhalf){((vint)sum)[2 * which], ((vint)sum)[2 * which + 1]};
+#endif
+}
+
 // x scale - shift for LANES doubles x, in double precision, and then as `real`.
 INLINE vreal centre_doubles(const void *from, vreal scale, vreal shift) {
-#if GDA_BITS == 32 && defined(__AVX2__)
-    typedef double vhalf __attribute__((vector_size(VECTOR_BYTES)));
-    vhalf low, high;
-    memcpy(&low, from, sizeof low);
-    memcpy(&high, (const char *)from + sizeof low, sizeof high);
-#if VECTOR_BYTES == 64
-#define HALF(v, which) _mm512_cvtps_pd(_mm512_extractf32x8_ps(v, which))
-#define JOIN(a, b)                                                                                 \
-    _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(a)), _mm512_cvtpd_ps(b), 1)
-#else
-#define HALF(v, which) _mm256_cvtps_pd(_mm256_extractf128_ps(v, which))
-#define JOIN(a, b) _mm256_set_m128(_mm256_cvtpd_ps(b), _mm256_cvtpd_ps(a))
-#endif
-    return JOIN(low * HALF(scale, 0) - HALF(shift, 0), high * HALF(scale, 1) - HALF(shift, 1));
-#else
-    vdouble x;
-    memcpy(&x, from, sizeof x);
-    x = x * __builtin_convertvector(scale, vdouble) - __builtin_convertvector(shift, vdouble);
-    return __builtin_convertvector(x, vreal);
-#endif
+    vhalf halves[HALVES];
+    UNROLL
+    for (int h = 0; h < HALVES; h++)
+        halves[h] = load_half((const char *)from + h * VECTOR_BYTES) * half_of(scale, h) -
+                    half_of(shift, h);
+    return from_halves(halves);
 }
 
 #if defined(__AVX2__) && LANES == 16

@@ -44,16 +44,19 @@ INLINE void swap_blocks(vreal *upper, vreal *lower, int side) {
 #endif
 }
 
-INLINE void transpose(vreal square[LANES]) {
+// Each of the squares that lie side by side in `size` vectors.
+INLINE void transpose_squares(vreal *squares, int size) {
     UNROLL
     for (int level = 1; level <= __builtin_ctz(LANES); level++) {
         UNROLL
         for (int pair = 0; pair < LANES / 2; pair++) {
             int side = LANES >> level, i = pair / side * 2 * side + pair % side;
-            swap_blocks(square + i, square + i + side, side);
+            if (side < size && i < size) swap_blocks(squares + i, squares + i + side, side);
         }
     }
 }
+
+INLINE void transpose(vreal square[LANES]) { transpose_squares(square, LANES); }
 
 // Lane i of the result is the sum of the lanes of square[i].
 INLINE vreal add_across(const vreal square[LANES]) {

@@ -35,6 +35,11 @@
 #include <immintrin.h>
 #endif
 
+// In the integer kernels, the 32 bits of a factor are a pair of 16-bit integers.
+#ifndef GDA_PAIRS
+#define GDA_PAIRS 0
+#endif
+
 #if GDA_BITS == 32
 typedef float real;
 typedef int32_t real_bits;
@@ -56,8 +61,13 @@ typedef int64_t real_bits;
 typedef VECTOR_OF(real) vreal;
 typedef VECTOR_OF(real_bits) vbits; // also a comparison's result: all ones or all zeros
 typedef VECTOR_OF(int32_t) vint;
+typedef VECTOR_OF(uint32_t) vwords;
 typedef VECTOR_OF(float) vfloat;
 typedef VECTOR_OF(double) vdouble;
+
+// As doubles, a vector's numbers fill so many registers.
+enum { HALVES = 64 / GDA_BITS, HALF_LANES = LANES / HALVES };
+typedef double vhalf __attribute__((vector_size(VECTOR_BYTES)));
 
 #define X86(operation) PASTE(X86_PREFIX, operation, X86_SUFFIX)
 
@@ -131,6 +141,27 @@ INLINE unsigned lanes_below(vreal a, vreal b) {
     unsigned bits = 0;
     for (int i = 0; i < LANES; i++) bits |= (unsigned)(a[i] < b[i]) << i;
     return bits;
+#endif
+}
+
+// sum + a b. For pairs that is both their products, and the sum's bits are a 32-bit integer.
+INLINE vreal multiply_add(vreal sum, vreal a, vreal b) {
+#if !GDA_PAIRS
+    return sum + a * b;
+#elif defined(__AVX512VNNI__) // GCC would copy the sum before and after the intrinsic
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+#elif defined(__AVX2__)
+    vreal products;
+    __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+            : "+x"(sum), "=x"(products)
+            : "x"(a), "xm"(b));
+    return sum;
+#elif defined(__SSE2__)
+    return (vreal)_mm_add_epi32((__m128i)sum, _mm_madd_epi16((__m128i)a, (__m128i)b));
+#else
+    vint low = ((vint)((vwords)a << 16) >> 16) * ((vint)((vwords)b << 16) >> 16);
+    return (vreal)((vwords)sum + (vwords)low + (vwords)(((vint)a >> 16) * ((vint)b >> 16)));
 #endif
 }
 

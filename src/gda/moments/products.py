@@ -1,0 +1,134 @@
+"""The arithmetic of a scatter's products: float64, or something quicker that gives as much.
+
+Small integers multiply exactly. Float32 rounds, and is kept only where no probability would move
+by more than 1e-5; docs/precision.md has the model of its error.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gda import _core
+from gda._base.dispatch import multiplies_integers, sums_with_blas
+from gda._base.typing import Floats
+from gda.gaussians import Covariances, SharedCovariance
+from gda.gaussians.cholesky import reciprocal
+from gda.inputs import Block, LabelledRows, take_rows
+from gda.moments.class_sums import ClassSums
+
+# So many multiplications repay a look at the rows, if those are this long.
+_LEAST_PRODUCTS, _LEAST_COLUMNS = {"integers": 2e7, "float32": 6e7}, 6
+# Rows for each column of a matrix that repay factoring it once more.
+_LEAST_ROWS = 5
+# Integers further than this from their class's centre fill a 32-bit sum too soon.
+_FARTHEST = 8000
+# The error of a float32 correlation r of n rows is about this times √((20 + 1000 r²) / n).
+_ROUNDING, _UNCORRELATED, _CORRELATED = 0.4 * 2.0**-24, 20, 1000
+# In a probability, with a margin; and the distance, in deviations, up to which two classes contend for rows.
+_TOLERATED, _CONTENDING = 8e-6, 8
+_TAIL_ROWS = 400
+# Float32 holds the squares of differences between values this large.
+_SMALLEST = 1e-10
+
+
+def _repays(products: str, structure: type[Covariances], n: int, p: int) -> bool:
+    is_large = p >= _LEAST_COLUMNS and n * p * (p + 8) / 2 >= _LEAST_PRODUCTS[products]
+    return is_large and not structure.fits_columns_apart and not sums_with_blas(p)
+
+
+def integer_centres(
+    structure: type[Covariances], block: Block, codes: _core.Codes
+) -> Floats | None:
+    """By code, whole numbers near its mean. None unless the block suits integer products."""
+    columns = block if isinstance(block, list) else [block]
+    n, p = len(columns[0]), len(block) if isinstance(block, list) else block.shape[1]
+    if not (_repays("integers", structure, n, p) and multiplies_integers()):
+        return None
+    if not all(each.dtype.kind in "iub" and each.itemsize <= 2 for each in columns):
+        return None
+    K = len(codes.distinct)
+    if n < 32 * K:  # each class adds two rows in float64
+        return None
+    are_bytes = all(each.itemsize == 1 for each in columns)
+    examples = codes.examples(1 if are_bytes else min(max(64 // K, 2), 8))
+    rows = take_rows(block, examples.ravel()).reshape(K, -1, p)
+    centres: Floats = np.ascontiguousarray(np.rint(rows.mean(axis=1)))
+    return centres if are_bytes or np.abs(rows - centres[:, None]).max() < _FARTHEST else None
+
+
+class Float32(NamedTuple):
+    """The rounding of float32 products, for rows whose tails make it this many times worse."""
+
+    tails: float = 1.0
+
+    @classmethod
+    def if_promising(
+        cls, structure: type[Covariances], rows: LabelledRows, n_threads: int
+    ) -> "Float32 | None":
+        """None unless the first few rows suggest that the sums of all will bear it."""
+        table, labels, _ = rows
+        n, p = table.n_rows, table.n_columns
+        if not (table.float32 and n >= _LEAST_ROWS * p and _repays("float32", structure, n, p)):
+            return None
+        size, degrees = max(p, _TAIL_ROWS // 2), 0
+        while degrees < 1.4 * p + 32:
+            if (size := size * 3 // 2 + 64) > n / 3:
+                return None
+            codes, values = labels.encode(0, size, 1)
+            degrees = size - len(values)
+        slots, (_, stop, block) = range(len(values)), next(table.blocks(size))
+        n_matrices = len(structure.by_covariance(np.zeros(len(slots))))
+        if n < _LEAST_ROWS * p * n_matrices or stop < size:
+            return None
+        first = _core.Sums(SharedCovariance.scatter, p, len(slots))
+        if first.accumulate(block, codes, slots, None, False, "float32", n_threads) is None:
+            return None
+        some = slice(_TAIL_ROWS)
+        gaps = take_rows(block, some) - first.export_means(codes.to_numpy()[some])
+        # Log-odds grow with a row's distance, or with its square if each class has a matrix.
+        rounding = cls(_tails(gaps, 1 if n_matrices > 1 else 0.5))
+        # Few rows overstate the inflation by a known factor.
+        bias = (degrees - p) / degrees / (1 - p * n_matrices / n)
+        risk = rounding._risks(first.inflations(1), n / n_matrices)[0] * bias
+        return rounding if risk < _TOLERATED else None
+
+    def _risks(self, inflations: Floats, n_rows: Floats | float) -> Floats:
+        """By matrix: how far the probabilities of rows like the fit's may move."""
+        total, largest, correlated = inflations.T
+        squares = _UNCORRELATED * np.square(total)
+        squares += _CORRELATED * (correlated + np.square(_CONTENDING * largest))
+        risks: Floats = _ROUNDING * self.tails * np.sqrt(squares / n_rows)
+        return risks
+
+    def spares(self, sums: ClassSums, n_threads: int, n_rows: Floats | None = None) -> bool:
+        """Whether these sums serve any model as float64's would.
+
+        By matrix, they have the rounding of a sum of `n_rows`: their own, unless given.
+        """
+        core, slots = sums.core, list(range(len(sums.labels)))
+        counts, means = core.export_weights(slots)[0], core.export_means(slots)
+        behind = sums.structure.by_covariance(counts)
+        variances = core.variances(slots) * reciprocal(behind)[:, None]
+        sizes = np.where(variances > 0, np.sqrt(variances), np.abs(means))
+        if np.count_nonzero((sizes > 0) & (sizes < _SMALLEST)):
+            return False
+        # A rare value can only be told from exact moments.
+        if (
+            len(behind) > 1
+            and _core.weakness(counts, means, variances, 0 * means, 1.1, 1e3) is not None
+        ):
+            return False
+        inflations = core.inflations(n_threads)[: len(behind)]
+        return bool(
+            self._risks(inflations, behind if n_rows is None else n_rows).max() < _TOLERATED
+        )
+
+
+def _tails(gaps: Floats, power: float) -> float:
+    """How far the furthest row lies out; and the kurtosis, since spikes round unevenly."""
+    squares = np.square(gaps, out=gaps)
+    units = reciprocal(squares.mean(axis=0))
+    distances, n_used = squares @ units, max(int(np.count_nonzero(units)), 1)
+    kurtosis = np.einsum("ij,ij->j", squares, squares) @ np.square(units) / n_used / len(gaps)
+    return float((distances.max() / n_used) ** power * math.sqrt(max(kurtosis / 3, 1)))
