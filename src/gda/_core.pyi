@@ -136,13 +136,42 @@ class Plan:
         whiteners: _Floats | None = None,
         centres: _Floats | None = None,
         error: Mapping[str, float] | None = None,
+        sizes: Mapping[str, float] | None = None,
         gain: float = 1,
         like: Plan | None = None,
+        projection: Plan | None = None,
+        anchors: tuple[_Floats, float, float] | None = None,
     ) -> None: ...
+    @property
+    def multiplications(self) -> int: ...
     @property
     def cycles(self) -> float: ...
     @property
     def blas(self) -> bool: ...
+
+MOST_LEADERS: int
+
+class Screen:
+    def __init__(
+        self,
+        plan: Plan,
+        scale: _Floats,
+        shift: _Floats,
+        weights: NDArray[np.int16],
+        terms: _Floats,
+        errors: _Floats,
+        *,
+        exact: _Floats | None = None,
+        stages: list[int] | None = None,
+        heights: _Floats | None = None,
+    ) -> None: ...
+
+class Screening:
+    def __init__(self, screen: Screen, prunes: bool) -> None: ...
+    @property
+    def rounded(self) -> float: ...
+    @property
+    def exact(self) -> float: ...
 
 class Scorer:
     def __init__(
@@ -159,7 +188,7 @@ class Scorer:
         float32_results: bool,
         unscored: NDArray[np.bool_],
         whole: bool,
-        float32: Plan | None,
+        first: Plan | Screening | None,
         n_threads: int,
     ) -> bool: ...
     def score_array(

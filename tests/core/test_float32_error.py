@@ -33,8 +33,11 @@ def awkward_rows(covariance, rng):
 def error_over_estimate(model, X):
     formula = model.gaussians.formula("posterior")
     plan = packing.float64_plan(formula)
-    bound = packing.error_bound(formula, plan.blas, 0)
-    trusting = packing.pack(formula, plan.blas, dict.fromkeys(bound, 0.0))
+    sizes = packing.sizes_of(rounded := packing.with_float32_origin(formula))
+    bound = packing.error_bound(rounded, sizes, plan.blas)
+    trusting = packing.pack(
+        rounded, plan.blas, error=dict.fromkeys(bound, 0.0), sizes=dict.fromkeys(sizes, 0.0)
+    )
     scorer = _core.Scorer(plan, [("scores", 3, None)], None, 0)
     single, double = (
         scorer.score_array(X, trusting, 1),

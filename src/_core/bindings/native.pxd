@@ -8,6 +8,7 @@ cdef extern from "kernels/kernels.h" nogil:
         GDA_LINE
         GDA_PAD
         GDA_ROW_PAD
+        GDA_MOST_LEADERS
 
     ctypedef enum gda_status:
         GDA_OK
@@ -53,6 +54,22 @@ cdef extern from "kernels/kernels.h" nogil:
 
     ctypedef struct gda_error_bound:
         double base, per_norm, root_base, root_per_norm, per_gap, ceiling
+
+    ctypedef struct gda_anchors:
+        const double *weights
+        const double *means
+        const double *offsets
+        ptrdiff_t n_classes, n_features, stride
+        double base, per_norm
+
+    ctypedef struct gda_rounded_term:
+        pass
+
+    ctypedef struct gda_class_error:
+        pass
+
+    ctypedef struct gda_screen_kernels:
+        ptrdiff_t panel
 
     ctypedef struct gda_tail:
         pass
@@ -103,6 +120,7 @@ cdef extern from "runtime/cpu.h" nogil:
         const gda_fit_kernels *fit
         const gda_sum_kernels *float32_sums
         const gda_sum_kernels *integer_sums
+        const gda_screen_kernels *screen
 
     int gda_supported_targets(const gda_target **)
 
@@ -249,6 +267,28 @@ cdef extern from "score/score.h" nogil:
         GDA_SHARED
         GDA_GIVEN
 
+    enum:
+        GDA_STAGES
+
+    ctypedef struct gda_sizes:
+        double weights, intercept, factor, centre, offset, ceiling
+
+    ctypedef struct gda_screen:
+        const gda_screen_kernels *kernels
+        const gda_sum_kernels *float64
+        const float *scale
+        const float *shift
+        const float *weights
+        const gda_rounded_term *terms
+        const gda_class_error *errors
+        const double *exact
+        const float *heights
+        ptrdiff_t class_size
+        ptrdiff_t ends[5]
+
+    ctypedef struct gda_screen_cost:
+        double rounded, exact
+
     ctypedef struct gda_plan:
         const gda_score_kernels *kernels
         bint blas
@@ -261,6 +301,9 @@ cdef extern from "score/score.h" nogil:
         const void *whiteners
         const void *centres
         const void *dot_weights
+        const gda_plan *projection
+        gda_anchors anchors
+        gda_sizes sizes
         ptrdiff_t whitener_size
         const double *offsets
         gda_error_bound error
@@ -269,6 +312,9 @@ cdef extern from "score/score.h" nogil:
         const gda_matrix *x
         const gda_plan *float64
         const gda_plan *float32
+        const gda_screen *screen
+        bint prunes
+        gda_screen_cost *cost
         const gda_output *outputs
         int n_outputs
         uint8_t *unscored
@@ -277,4 +323,5 @@ cdef extern from "score/score.h" nogil:
 
     gda_status gda_score(const gda_score_job *)
     bint gda_suits_dots(const gda_score_kernels *, ptrdiff_t, ptrdiff_t)
+    ptrdiff_t gda_multiplications(const gda_plan *)
     double gda_score_cycles(const gda_plan *)

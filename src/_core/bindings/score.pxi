@@ -1,4 +1,4 @@
-# Packed formulas, and the calls that score rows with them.
+# The calls that score rows with a plan.
 cimport native as c
 cimport numpy as cnp
 from libc.stddef cimport ptrdiff_t
@@ -6,13 +6,6 @@ from libc.stdint cimport int64_t, uint8_t
 
 import numpy as np
 
-cdef dict FORMS = {
-    "linear": c.GDA_LINEAR,
-    "quadratic": c.GDA_QUADRATIC,
-    "diagonal": c.GDA_DIAGONAL,
-    "shared": c.GDA_SHARED,
-    "given": c.GDA_GIVEN,
-}
 cdef dict OUTPUT_KINDS = {
     "scores": c.GDA_SCORES,
     "distances": c.GDA_DISTANCES,
@@ -29,123 +22,6 @@ cdef dict OUTPUT_KINDS = {
 cdef enum:
     MOST_OUTPUTS = 6
     BRIEF_CYCLES = 20000  # less work is sooner done than the GIL is handed over
-
-
-cdef class Plan:
-    """A formula packed for the kernels in one precision; score.h defines the forms. Immutable.
-
-    `weights` and `whiteners` apply to rows in their own units. The packed whiteners are shared
-    with `like`, a plan that has the same ones.
-    """
-
-    cdef c.gda_plan c
-    cdef int number
-    cdef list kept
-
-    def __cinit__(self, str form, bint float32, bint blas, units, scale, shift, offsets, *,
-                  weights=None, intercepts=None, whiteners=None, centres=None, error=None,
-                  double gain=1, Plan like=None):
-        cdef ptrdiff_t p = len(scale), n_scores = len(offsets)
-        cdef c.gda_plan *plan = &self.c
-        if min(p, n_scores) < 1 or len(units) != p:
-            raise ValueError("a plan needs a score, a feature and a unit for each feature")
-        self.kept, self.number = [offsets, like], cnp.NPY_FLOAT32 if float32 else cnp.NPY_FLOAT64
-        plan.form, plan.n_features, plan.n_scores = FORMS[form], p, n_scores
-        plan.kernels = target.float32 if float32 else target.float64
-        plan.blas = blas and plan.form != c.GDA_DIAGONAL
-        if like is not None:
-            if (like.number, like.c.form, like.c.n_features) != (self.number, plan.form, p) or (
-                plan.form != c.GDA_SHARED and like.c.n_scores != n_scores
-            ):
-                raise ValueError("these whiteners were packed for another plan")
-            plan.kernels, plan.blas = like.c.kernels, like.c.blas
-        if plan.blas:
-            load_blas()
-        plan.scale, plan.shift = self.copied(scale, p), self.copied(shift, p)
-        plan.offsets = doubles(offsets, n_scores)
-        if error is not None:
-            plan.error = error
-        if plan.form == c.GDA_GIVEN:
-            if p != n_scores:
-                raise ValueError("given scores need a feature each")
-            return
-        if plan.form in (c.GDA_LINEAR, c.GDA_SHARED):
-            plan.weights = self.packed(weights, 1, n_scores, units, False, plan.blas, NULL)
-            plan.intercepts = self.copied(intercepts, n_scores)
-        if plan.form == c.GDA_LINEAR:
-            if not plan.blas and c.gda_suits_dots(plan.kernels, p, n_scores):
-                plan.dot_weights = self.packed_for_dots(weights * units)
-            return
-        cdef ptrdiff_t count = 1 if plan.form == c.GDA_SHARED else n_scores
-        plan.centres = self.copied(centres, count * p)
-        if like is not None:
-            plan.whiteners, plan.whitener_size = like.c.whiteners, like.c.whitener_size
-        elif plan.form == c.GDA_DIAGONAL:
-            plan.whiteners, plan.whitener_size = self.copied(
-                whiteners * (gain * units), count * p
-            ), p
-        else:
-            plan.whiteners = self.packed(
-                whiteners, count, p, gain * units, True, plan.blas, &plan.whitener_size
-            )
-
-    cdef cnp.ndarray new_numbers(self, ptrdiff_t size):
-        numbers = aligned_zeros(self.number, size)
-        self.kept.append(numbers)
-        return numbers
-
-    cdef const void *copied(self, values, ptrdiff_t size) except NULL:
-        """Float64 values in this precision, padded with zeros to whole vectors."""
-        cdef double *source = doubles(values, size)
-        cdef void *data = cnp.PyArray_DATA(self.new_numbers(c.gda_round_up(size, c.GDA_ROW_PAD)))
-        cdef ptrdiff_t i
-        for i in range(size):
-            if self.number == cnp.NPY_FLOAT32:
-                (<float *>data)[i] = <float>source[i]
-            else:
-                (<double *>data)[i] = source[i]
-        return data
-
-    cdef const void *packed(self, matrices, ptrdiff_t count, ptrdiff_t height, units,
-                            bint triangular, bint blas, ptrdiff_t *matrix_size) except NULL:
-        """A stack of matrices, times a unit for each column, laid out for the products."""
-        cdef const c.gda_score_kernels *kernels = self.c.kernels
-        cdef ptrdiff_t k, depth = len(units), plain = height * depth
-        cdef double *source = doubles(matrices, count * plain)
-        cdef double *scale = doubles(units, depth)
-        cdef ptrdiff_t size = plain if blas else kernels.pack_weights(
-            source, height, depth, triangular, scale, NULL
-        )
-        cdef cnp.ndarray numbers = self.new_numbers(count * size)
-        cdef char *to = cnp.PyArray_BYTES(numbers)
-        if matrix_size:
-            matrix_size[0] = size
-        if blas:
-            np.multiply(matrices, units, out=numbers.reshape(matrices.shape))
-            return to
-        with nogil:
-            for k in range(count):
-                kernels.pack_weights(source + k * plain, height, depth, triangular, scale,
-                                     to + k * size * kernels.size)
-        return to
-
-    cdef const void *packed_for_dots(self, weights) except NULL:
-        cdef ptrdiff_t lanes = self.c.kernels.lanes, p = self.c.n_features
-        padded = np.zeros((self.c.n_scores, c.gda_round_up(p, lanes)))
-        padded[:, :p] = weights
-        by_vector = padded.reshape(self.c.n_scores, -1, lanes).swapaxes(0, 1)
-        numbers = self.new_numbers(padded.size)
-        numbers.reshape(by_vector.shape)[:] = by_vector
-        return cnp.PyArray_DATA(numbers)
-
-    @property
-    def cycles(self):
-        """Roughly, processor cycles to score a row."""
-        return c.gda_score_cycles(&self.c)
-
-    @property
-    def blas(self):
-        return self.c.blas
 
 
 cdef class Scorer:
@@ -214,10 +90,11 @@ cdef class Scorer:
         return checked(status) == c.GDA_OK
 
     def run(self, block, results, bint float32_results, cnp.ndarray unscored, bint whole,
-            Plan float32, int n_threads):
+            first, int n_threads):
         """Fill `results`: for each output its labels, then its values, as far as it has them.
 
         False if rows were marked as `unscored`. `whole` says that the block is the whole table.
+        What goes `first` is a float32 plan, a `Screening`, or nothing.
         """
         cdef c.gda_matrix x
         _alive = describe(block, &x), tuple(results)
@@ -243,7 +120,11 @@ cdef class Scorer:
         cdef c.gda_score_job job
         job.x, job.outputs, job.whole, job.n_threads = &x, outputs, whole, n_threads
         job.unscored = <uint8_t *>contiguous(unscored, cnp.NPY_BOOL, x.n_rows)
-        return self.execute(&job, float32)
+        job.screen = NULL
+        if isinstance(first, Screening):
+            (<Screening>first).attach(&job, self.plan, self.n_outputs, self.has_cost)
+            first = None
+        return self.execute(&job, first)
 
     def score_array(self, cnp.ndarray rows not None, Plan float32, int n_threads):
         """The one result of an array of numbers; None if anything about it needs more care."""
@@ -267,7 +148,7 @@ cdef class Scorer:
             output.values = cnp.PyArray_BYTES(result)
         cdef c.gda_score_job job
         job.x, job.outputs, job.whole, job.n_threads = &x, &output, True, n_threads
-        job.unscored = NULL
+        job.unscored, job.screen = NULL, NULL
         return result if self.execute(&job, float32) else None
 
 

@@ -4,6 +4,7 @@
 
 #include "kernels/fit/pairs.h"
 #include "kernels/fit/scatter.h"
+#include "kernels/score/screen.h"
 
 const gda_sum_kernels PASTE(GDA_TARGET, _sum, 16) = {
     .type = REAL_TYPE,
@@ -13,4 +14,16 @@ const gda_sum_kernels PASTE(GDA_TARGET, _sum, 16) = {
     .stage = stage,
     .absorb = absorb,
     .add_products = add_products,
+};
+
+const gda_screen_kernels PASTE(GDA_TARGET, _screen, 16) = {
+    .lanes = LANES,
+    .tile = TILE,
+    .panel = PANEL,
+    .round_rows = round_rows,
+    .gather = gather,
+    .linear = bound_linear,
+    .quadratic = add_distances,
+    .leaders = leaders,
+    .contenders = contenders,
 };

@@ -5,7 +5,10 @@
 
 #include "runtime/lookahead.h"
 
-enum { GDA_SUMMARY_SIZE = 6, GDA_ROW_PAD = GDA_LINE / sizeof(float) };
+enum { GDA_SUMMARY_SIZE = 8, GDA_ROW_PAD = GDA_LINE / sizeof(float) };
+// Scores in float32 are sums of sums, each of at most so many terms. A whitened coordinate can bear
+// more, since the errors of its many neighbours average out.
+enum { GDA_CHAIN = 32, GDA_LONG_CHAIN = 256 };
 
 // Rows being scored. Every array is [feature or class][stride], so a vector's lanes are rows.
 typedef struct {
@@ -14,21 +17,36 @@ typedef struct {
     void *features;
     void *norms; // squared length of each row of `features`
     void *scores;
-    void *common;  // under a shared covariance, the term that all of a row's scores leave out
-    void *totals;  // the scores with their offsets, which an output uses up; may be `scores`
-    void *summary; // GDA_SUMMARY_SIZE numbers for each row
+    void *projected; // the features of scores that are linear in a few directions
+    void *common;    // under a shared covariance, the term that all of a row's scores leave out
+    void *totals;    // the scores with their offsets, which an output uses up; may be `scores`
+    void *summary;   // GDA_SUMMARY_SIZE numbers for each row
     void *work;
     unsigned *doubts; // with several outputs: by vector, the lanes that any is unsure of
     bool few;         // too few rows to fill the lanes: put scores across them instead
     gda_lookahead ahead;
 } gda_batch;
 
-// A bound on the rounding error in a difference of two float32 scores, for a row of length n
-// whose best score lies g from `ceiling`:
-//     base + per_norm n + (root_base + root_per_norm n) sqrt(g) + per_gap g
+// The rounding error in a difference of two float32 scores, for a row of length n and scores that
+// lie no more than g from `ceiling`. With d = root_base + root_per_norm n, it is
+//     base + per_norm n + d (sqrt(g) + d) + per_gap g
 typedef struct {
     double base, per_norm, root_base, root_per_norm, per_gap, ceiling;
 } gda_error_bound;
+
+// Values stand on an estimate of it. The order of classes stands on a proof.
+typedef struct {
+    gda_error_bound likely, certain;
+} gda_errors;
+
+// Classes so far apart that each row is scored from the mean of the nearest. Both matrices are
+// [class][stride], in the units of the features.
+typedef struct {
+    const double *weights, *means, *offsets;
+    ptrdiff_t n_classes, n_features, stride;
+    // Within base + per_norm n of the best, a score from the common origin has too few digits.
+    double base, per_norm;
+} gda_anchors;
 
 // What becomes of a row's scores.
 typedef enum {
@@ -42,6 +60,11 @@ typedef enum {
     GDA_TOP,
     GDA_TYPICALITY,
 } gda_output_kind;
+
+// The others are the same whatever is added to all of a row's scores.
+static inline bool gda_is_absolute(gda_output_kind kind) {
+    return kind == GDA_SCORES || kind == GDA_DISTANCES || kind == GDA_LOG_SUM;
+}
 
 // A squared distance times `odds` is a chi-square of 2 a degrees of freedom over one of 2 b.
 typedef struct {
@@ -122,12 +145,74 @@ typedef struct {
     // Write one output. Lists in `unsure` the rows that this precision cannot vouch for, as
     // picks from the batch's first row, and returns their number.
     ptrdiff_t (*finish)(gda_batch *batch, ptrdiff_t n_scores, const double *offsets,
-                        const gda_error_bound *error, const gda_output *output, int32_t *unsure);
-    // For gda_output; only in float64, which has the range.
+                        const gda_errors *errors, const gda_output *output, int32_t *unsure);
+    // The labels of some classes, one for each row, into one column of the results.
+    void (*write_labels)(const int32_t *classes, ptrdiff_t column, gda_selection rows,
+                         const gda_output *output);
+    // Only in float64:
     gda_tails *f_tails;
+    // Measure the scores from each row's anchor; and the features too, if `with_features`.
+    void (*localise)(const gda_anchors *anchors, bool with_features, gda_batch *batch);
+    // Of two rows that are padded to GDA_PAD.
+    double (*dot)(const double *first, const double *second, ptrdiff_t count);
     // Add each run's rows to its sums. No score, but it too comes in both precisions.
     void (*sum_by_label)(const gda_label_tile *tile);
 } gda_score_kernels;
+
+// Rows as 16-bit integers, two to a word: a row is `step` times those, but for a `slip`.
+typedef struct {
+    float *words;                 // [row][n_words], padded to whole vectors
+    float *steps, *norms, *slips; // by row; the last two are lengths
+    float *staged;                // GDA_STAGED_ROWS of 2 n_words + GDA_ROW_PAD
+    ptrdiff_t n_words;
+} gda_rounded_rows;
+
+enum { GDA_STAGED_ROWS = 192, GDA_ROW_LENGTH = 32700, GDA_MOST_LEADERS = 24 };
+
+// Rounded rows in lanes, for the products: `features` is [word][stride], and the rest is by lane.
+typedef struct {
+    float *features;
+    const float *steps, *norms, *slips;
+    ptrdiff_t count, stride;
+    gda_lookahead ahead;
+} gda_rounded_batch;
+
+// A row of rounded weights gives step (weights . row) + constant. For a class, that or its whitened
+// row is out by no more than error + per_slip slip + per_norm norm.
+typedef struct {
+    float step, constant;
+} gda_rounded_term;
+
+typedef struct {
+    float error, per_slip, per_norm, offset;
+} gda_class_error;
+
+// Bounds on scores, from products of 16-bit integers. Weights come in whole panels, each
+// [word][panel]; in a triangle, it ends at its last row's diagonal.
+typedef struct {
+    ptrdiff_t lanes, tile, panel;
+    // Of rows x scale - shift.
+    void (*round_rows)(const gda_matrix *x, gda_selection rows, const float *scale,
+                       const float *shift, const gda_rounded_rows *rounded);
+    // The first `n_words` of some rows.
+    void (*gather)(const gda_rounded_rows *rounded, gda_selection rows, ptrdiff_t n_words,
+                   gda_rounded_batch *batch);
+    // The most that each linear score can be, as [class][stride].
+    void (*linear)(const float *weights, const gda_rounded_term *terms,
+                   const gda_class_error *errors, ptrdiff_t n_panels, ptrdiff_t n_words,
+                   gda_rounded_batch *batch, float *most);
+    // Add to `squares` the whitened coordinates of these panels of a triangle, squared. Its first
+    // `n_blank` rows are padding.
+    void (*quadratic)(const float *weights, const gda_rounded_term *terms, ptrdiff_t first_panel,
+                      ptrdiff_t end_panel, ptrdiff_t n_blank, gda_rounded_batch *batch,
+                      float *squares);
+    // The classes of each row's highest `scores`, as [place][stride] and highest first.
+    void (*leaders)(const float *scores, ptrdiff_t n_classes, ptrdiff_t count, ptrdiff_t stride,
+                    ptrdiff_t n_places, int32_t *classes);
+    // For `lanes` rows: how many scores reach their floors, and as [lane][most] the first classes.
+    void (*contenders)(const float *scores, ptrdiff_t n_classes, ptrdiff_t stride,
+                       const float *floors, ptrdiff_t most, int32_t *counts, int32_t *classes);
+} gda_screen_kernels;
 
 // Centred rows on their way into a scatter matrix, cut into strips of columns: each strip is
 // [capacity][strip] and contiguous. In the integer kernels, two rows make one of these.
@@ -166,7 +251,7 @@ typedef struct {
     ptrdiff_t depth;     // rows of a tile that it takes at its best
     ptrdiff_t step_rows; // rows that make one of the tile's
 
-    // Copy rows of a matrix that is described by columns into rows of `stride` numbers.
+    // Copy x scale - shift into rows of `stride` numbers. Only columns can do without a scale.
     void (*stage)(const gda_matrix *x, gda_selection rows, const void *scale, const void *shift,
                   void *staged, ptrdiff_t stride);
     // Add picked rows of one class to its totals, and append to the tile the rows whose

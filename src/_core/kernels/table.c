@@ -9,6 +9,7 @@
 #include "kernels/score/quadratic.h"
 #include "kernels/score/reduce.h"
 #if GDA_BITS == 64
+#include "kernels/score/local.h"
 #include "kernels/score/tails.h"
 #endif
 
@@ -26,9 +27,12 @@ const gda_score_kernels PASTE(GDA_TARGET, _score, GDA_BITS) = {
     .diagonal = diagonal,
     .add_offsets = add_offsets,
     .finish = finish,
+    .write_labels = write_labels,
     .sum_by_label = sum_by_label,
 #if GDA_BITS == 64
     .f_tails = f_tails,
+    .localise = localise,
+    .dot = dot,
 #endif
 };
 

@@ -4,6 +4,7 @@
 #define DECLARE_TARGET(name)                                                                       \
     extern const gda_score_kernels gda_##name##_score32, gda_##name##_score64;                     \
     extern const gda_fit_kernels gda_##name##_fit64;                                               \
+    extern const gda_screen_kernels gda_##name##_screen16;                                         \
     extern const gda_sum_kernels gda_##name##_sum32, gda_##name##_sum16
 #define TARGET(name, integers)                                                                     \
     {#name,                                                                                        \
@@ -11,7 +12,8 @@
      &gda_##name##_score64,                                                                        \
      &gda_##name##_fit64,                                                                          \
      &gda_##name##_sum32,                                                                          \
-     &gda_##integers##_sum16}
+     &gda_##integers##_sum16,                                                                      \
+     &gda_##integers##_screen16}
 
 DECLARE_TARGET(baseline);
 

@@ -9,6 +9,7 @@ typedef struct {
     const gda_score_kernels *float32, *float64;
     const gda_fit_kernels *fit;
     const gda_sum_kernels *float32_sums, *integer_sums;
+    const gda_screen_kernels *screen;
 } gda_target;
 
 // The targets that run here, slowest first; returns how many.

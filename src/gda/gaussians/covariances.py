@@ -304,8 +304,9 @@ class Covariances(ABC):
     def colour(self, noise: Floats, classes: Indices) -> Iterator[tuple[Any, Floats]]:
         """Give white rows the covariances of their classes: some places and rows at a time."""
 
-    def largest_stretch(self, units: Floats) -> float:
-        """For a `kernel`: the longest row of any whitener, for features in these units."""
+    def largest_stretches(self, units: Floats) -> tuple[float, float]:
+        """For a `kernel` and features in these units, over all the whiteners: the longest row, and
+        a bound on how far the sizes of the entries can lengthen a row."""
         raise NotImplementedError
 
     @abstractmethod

@@ -113,9 +113,10 @@ class Dense(Correlated):
         factor = self.factors.whiteners[g] @ self.values[g]
         return factor, max(CACHED_NUMBERS // len(factor), 256)
 
-    def largest_stretch(self, units: Floats) -> float:
+    def largest_stretches(self, units: Floats) -> tuple[float, float]:
         whiteners = self.factors.whiteners
-        return float(np.sqrt(np.einsum("gij,gij,j->gi", whiteners, whiteners, units**2).max()))
+        squares = np.einsum("gij,gij,j->gi", whiteners, whiteners, units**2)
+        return float(np.sqrt(squares.max())), float(np.sqrt(squares.sum(axis=1).max()))
 
     def inverse_variances(self) -> Floats:
         diagonals: Floats = np.einsum("gij,gij->gj", self.factors.whiteners, self.factors.whiteners)

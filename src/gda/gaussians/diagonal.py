@@ -105,8 +105,9 @@ class DiagonalCovariances(Covariances):
             rows = slice(start, start + step)
             yield rows, noise[rows] * deviations.take(classes[rows], axis=0)
 
-    def largest_stretch(self, units: Floats) -> float:
-        return float((self.factors.whiteners * units).max())
+    def largest_stretches(self, units: Floats) -> tuple[float, float]:
+        largest = float((self.factors.whiteners * units).max())
+        return largest, largest
 
     def inverse_variances(self) -> Floats:
         return np.square(self.factors.whiteners)

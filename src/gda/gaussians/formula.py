@@ -50,6 +50,11 @@ class Formula:
     centres: Floats | None = None
     gain: float = 1.0
     function: Callable[[Any], Any] | None = None
+    #: If the weights are ``loadings @ directions``, for a few directions.
+    loadings: Floats | None = None
+    directions: Floats | None = None
+    #: The classes' means, if they are so far apart that a row must be measured from the nearest.
+    anchors: Floats | None = None
 
     def tempered(self, temperature: float) -> "Formula":
         """With all but the offsets divided by the temperature."""
@@ -57,6 +62,7 @@ class Formula:
             return self
         gain = temperature**-0.5
         factors = {"weights": gain * gain, "intercepts": gain * gain, "centres": gain, "gain": gain}
+        factors["loadings"] = gain * gain
         terms = {name: getattr(self, name) for name in factors if getattr(self, name) is not None}
         return replace(self, **{name: term * factors[name] for name, term in terms.items()})
 

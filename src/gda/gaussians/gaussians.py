@@ -182,10 +182,6 @@ class Gaussians:
         gaps = (self.means - self.centre) * reciprocal(self.deviations)
         return self.n_used + float(self.priors @ np.square(gaps).sum(axis=1))
 
-    def needs_local_origin(self, scores: Scores) -> bool:
-        """Whether each row must be scored from the mean of a class near it, to keep its digits."""
-        return False
-
     @cached_property
     def marginals(self) -> "Marginals":
         """What scores rows that lack values."""

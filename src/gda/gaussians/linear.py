@@ -1,10 +1,13 @@
 """Gaussians that share a covariance: linear scores, and Fisher's discriminant directions."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from gda._base.grouping import split_by
 from gda._base.locks import cached_property
 from gda._base.typing import Floats
 from gda.gaussians.formula import Formula, Scores
@@ -32,8 +35,12 @@ def most_directions(n_classes: int, n_features: int) -> int:
     return min(n_classes - 1, n_features)
 
 
+@dataclass(frozen=True, eq=False)
 class LinearGaussians(Gaussians):
     """The squared term of a distance is the same for all classes, so comparing them drops it."""
+
+    #: If the means differ along these alone: (r, p), and they whiten.
+    directions: Floats | None = None
 
     def as_linear(self) -> Self:
         return self
@@ -53,15 +60,24 @@ class LinearGaussians(Gaussians):
         weights = self.covariances.solve(gaps, 0)
         return weights, -0.5 * np.einsum("ki,ki->k", weights, gaps)
 
-    def formula(self, scores: Scores, near: int | None = None) -> Formula:
-        """With `near`, the origin is that class's mean."""
-        origin = self.centre if near is None else self.means[near]
-        weights, intercepts = self.linear_form if near is None else self.linear_form_near(near)
+    def formula(self, scores: Scores) -> Formula:
+        origin, (weights, intercepts) = self.centre, self.linear_form
+        linear = {"weights": weights, "intercepts": intercepts}
+        if is_local := self.needs_local_origin(scores):
+            origin, weights = self._least_means(), self._weights_from_least
+            intercepts = -0.5 * np.einsum("kj,kj->k", weights, self.means - origin)
+            linear = {"weights": weights, "intercepts": intercepts, "anchors": self.means}
         if scores in ("posterior", "decision"):
-            return self._formula(scores, origin, weights=weights, intercepts=intercepts)
+            if self.directions is not None and not is_local:
+                loadings = (self.means - origin) @ self.directions.T
+                linear |= {"loadings": loadings, "directions": self.directions}
+            return self._formula(scores, origin, **linear)
         terms = self.covariances.distance_terms(np.zeros((1, len(origin))))
         if (common := terms.get("function")) is None:
-            return self._formula(scores, origin, weights=weights, intercepts=intercepts, **terms)
+            return self._formula(scores, origin, **linear, **terms)
+        if is_local:
+            terms["function"] = partial(self._closeness_from_anchors, common)
+            return self._formula(scores, 0 * origin, **terms)
         terms["function"] = lambda z: z @ weights.T + intercepts + common(z)
         return self._formula(scores, origin, **terms)
 
@@ -91,14 +107,21 @@ class LinearGaussians(Gaussians):
     # Classes far apart
 
     def needs_local_origin(self, scores: Scores) -> bool:
+        """Whether each row must be scored from the mean of a class near it, to keep its digits."""
         if scores == "decision" or (scores == "posterior" and len(self.means) <= 2):
             return False
         return bool(-2 * self.linear_form[1].min() > FAR_APART)
 
-    @property
-    def needs_second_view(self) -> bool:
-        """Whether rounding could pick, as the class near a row, one that is itself far from it."""
-        return bool(-self.linear_form[1].min() > 1e14 * FAR_APART)
+    def _closeness_from_anchors(self, common: Callable[[Floats], Floats], rows: Floats) -> Floats:
+        """What the kernels do with `Formula.anchors`, where they cannot find the `common` term."""
+        scores = np.empty((len(rows), len(self.means)))
+        anchors = np.full(len(rows), self.nearest_zero)
+        for view in range(3):  # each finds an anchor that shares half of the digits that were left
+            anchors = scores.argmax(axis=1) if view else anchors
+            for group in split_by(anchors):
+                weights, intercepts = self.linear_form_near(k := anchors[group[0]])
+                scores[group] = (rows[group] - self.means[k]) @ weights.T + intercepts
+        return scores + common(rows - self.means[anchors])
 
     @cached_property
     def nearest_zero(self) -> int:
@@ -149,4 +172,4 @@ class LinearGaussians(Gaussians):
         share = min(rank / max(self.projection.scalings.shape[1], 1), 1)
         calibration = self.calibration and self.calibration.for_share(share)
         means = self.centre + self.columns.complete(moves)
-        return replace(self, means=means, calibration=calibration)
+        return replace(self, means=means, calibration=calibration, directions=scalings.T.copy())

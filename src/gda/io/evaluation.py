@@ -78,7 +78,10 @@ def evaluate(
     columns = Columns(fitted.schema, features, exclude, label, weight)
     labels = LabelReader(tables.csv, fitted.classes.tolist(), lenient=True)
     totals = _Totals(fitted, n_threads, labels, weighted=weight is not None)
-    with closing(scan(tables, columns, n_threads, progress, lambda rows: rows)) as batches:
+    batches = scan(
+        tables, columns, n_threads, progress, lambda rows: rows, None, len(fitted.classes)
+    )
+    with closing(batches):
         for rows in filter(len, batches):
             totals.add(rows)
     return totals.result(tables.name)

@@ -18,6 +18,7 @@ T = TypeVar("T")
 # Overstated, since rows that wait gain nothing by being many.
 _BYTES_PER_VALUE = 16
 _SMALL_RESULT = 1 << 20
+_RESULT_NUMBERS = 1 << 22
 
 
 def scan(
@@ -27,17 +28,19 @@ def scan(
     progress: Progress | None,
     in_turn: Callable[[Batch], T],
     in_parallel: Callable[[Batch], T] | None = None,
+    result_width: int = 1,
 ) -> Generator[T, None, None]:
     """Yield a result for each batch, in order. Close this to stop the threads.
 
     `in_turn` makes it on the calling thread. Where it pays, `in_parallel` makes it instead on
     the thread that read the batch, and must start no more. The choice never depends on timing.
+    Batches are cut short if each row gives many numbers, `result_width` of them.
     """
-    n_cores = resolve_threads(n_threads)
+    n_cores, most_rows = resolve_threads(n_threads), max(_RESULT_NUMBERS // result_width, 64)
 
     def stream(stretch: Stretch, may_compute: bool) -> Stream[tuple[Batch | T, int, float]]:
         """Yield each batch or its result, with its rows and the share of the source read."""
-        for batch in stretch:
+        for batch in (piece for whole in stretch for piece in whole.pieces(most_rows)):
             table = batch.selection.table
             share_read = table.share_before + table.share * batch.share_read
             if may_compute and in_parallel:

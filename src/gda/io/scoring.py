@@ -109,7 +109,9 @@ def _scored(
 
     schema = None
     in_turn, in_parallel = partial(score, n_threads=n_threads), partial(score, n_threads=1)
-    with closing(scan(tables, asked, n_threads, progress, in_turn, in_parallel)) as batches:
+    with closing(
+        scan(tables, asked, n_threads, progress, in_turn, in_parallel, len(added))
+    ) as batches:
         for rows in batches:
             if schema is None:
                 _refuse_repeats(rows.schema.names)

@@ -8,7 +8,8 @@ import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeAlias
 
 import pyarrow as pa
@@ -166,6 +167,23 @@ class Batch:
 
     def __len__(self) -> int:
         return self.X.n_rows
+
+    def pieces(self, most_rows: int) -> Iterator["Batch"]:
+        """The same rows, so many at a time."""
+        if len(self) <= most_rows:
+            yield self
+            return
+        for start in range(0, len(self), most_rows):
+            yield replace(
+                self,
+                X=self.X.between(start, start + most_rows),
+                weight=None if self.weight is None else self.weight.slice(start, most_rows),
+                others=[column.slice(start, most_rows) for column in self.others],
+                locate=partial(self._locate_from, start),
+            )
+
+    def _locate_from(self, start: int, row: int) -> str:
+        return self.locate(start + row)
 
     @contextmanager
     def locating_errors(self) -> Iterator[None]:

@@ -15,8 +15,8 @@ from gda.moments import Moments
 from gda.moments.folds import leaving_out
 from gda.options import Options
 from gda.scoring.incomplete import MarginalScorer
-from gda.scoring.local import scorer_of
 from gda.scoring.outputs import PROBA
+from gda.scoring.scorer import scorer_of
 
 
 def refitted_proba(

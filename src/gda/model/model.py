@@ -22,11 +22,10 @@ from gda.saving import archive
 from gda.scoring.by_size import sized
 from gda.scoring.constants import ConstantsScorer
 from gda.scoring.incomplete import ExpectingScorer, MarginalScorer
-from gda.scoring.local import scorer_of
 from gda.scoring.methods import GaussianMethods
 from gda.scoring.outputs import COORDINATES, Output, scores_for, typicality_among
 from gda.scoring.scorable import Scorable
-from gda.scoring.scorer import Scorer, Scoring
+from gda.scoring.scorer import Scorer, Scoring, scorer_of
 from gda.summary import Summary, summarise
 
 

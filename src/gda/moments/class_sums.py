@@ -1,5 +1,6 @@
 """The core's sums, with the label of each class."""
 
+import itertools
 import math
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
@@ -32,8 +33,8 @@ _COPIES_IN_A_FIT = 3.5
 class ClassSums:
     """Classes keep the slot in which they arrived, so a new one moves no other.
 
-    The labels never change. The `core` is added to in place, by the one `Moments` that owns it,
-    until it is `shared`.
+    The labels never change. The `core`, the `slots` and the `room` are added to in place, by the
+    one `Moments` that owns them, until they are `shared`. A failed call may leave slots too many.
     """
 
     structure: type[Covariances]
@@ -57,6 +58,8 @@ class ClassSums:
     #: Whether some of the products were float32.
     is_rounded: bool = False
     shared: bool = False
+    #: If given, an array that starts with the labels and has room for more.
+    room: Array | None = None
 
     @classmethod
     def empty(
@@ -80,28 +83,36 @@ class ClassSums:
 
     def including(self, labels: Array) -> tuple["ClassSums", list[int]]:
         """Sums that may be added to and have these classes too, and the slot of each."""
-        merged, slots = self.labels, self.slots
+        merged, slots, room, K = self.labels, self.slots, self.room, len(self.labels)
         if labels.dtype != merged.dtype or labels.dtype.kind == "O":
-            merged, labels = unify(merged, labels)
-            if merged.dtype != self.labels.dtype:  # a date's key depends on its unit
-                slots = _slots(merged)
+            # One known label stands for all, unless their type must change.
+            one, alike = unify(merged[:1], labels)
+            merged, labels = (merged, alike) if one.dtype == merged.dtype else unify(merged, labels)
+        if merged is not self.labels or len(slots) > K:  # a date's key depends on its unit
+            slots, room = _slots(merged), None
+        elif self.shared:
+            slots, room = slots.copy(), None
         values = labels.tolist()
         new = {value: place for place, value in enumerate(values) if value not in slots}
         if new:
-            merged = np.concatenate([merged, labels[list(new.values())]])
-            slots = slots | {value: slot for slot, value in enumerate(new, len(slots))}
-            _check_size(self._stored, self.schema.n_features, len(slots))
+            _check_size(self._stored, self.schema.n_features, K + len(new))
+            slots.update(zip(new, itertools.count(K)))
+            if room is None or len(room) < len(slots):
+                room = np.concatenate([merged, np.empty(len(new) + K // 2, merged.dtype)])
+            room[K : len(slots)] = labels[list(new.values())]
+            merged = room[: len(slots)]
         core = self.core
         if len(slots) > core.capacity:  # with room to spare, so that growing is cheap on average
-            core = core.resized(len(self.slots), max(len(slots), core.capacity * 3 // 2))
+            core = core.resized(K, max(len(slots), core.capacity * 3 // 2))
         elif self.shared:
-            core = core.resized(len(self.slots), core.capacity)
+            core = core.resized(K, core.capacity)
         cells = self.cells
         if new and cells is not None:
-            cells = cells.moved(range(len(self.slots)), len(slots))
+            cells = cells.moved(range(K), len(slots))
         counts = self.n_rows, self.n_skipped, cells, self.thinned
-        rest = self.largest, self.blank, self.rows, self.peaks, self.is_rounded
+        rest = self.largest, self.blank, self.rows, self.peaks
         sums = ClassSums(self.structure, self.schema, merged, slots, core, *counts, *rest)
+        sums.is_rounded, sums.room = self.is_rounded, room
         if not new and "order" in vars(self):
             sums.order = self.order
         return sums, [slots[value] for value in values]
@@ -125,7 +136,9 @@ class ClassSums:
             self.empty(self.structure, self.schema, self.labels).core,
             range(len(self.labels)),
         )
-        full = replace(self, core=core, rows=None, shared=False)
+        full = replace(
+            self, core=core, slots=_slots(self.labels), rows=None, shared=False, room=None
+        )
         core.merge(self.core, slots, 1, *full.merging(self))
         return full
 

@@ -25,7 +25,7 @@ _LEAST_ROWS = 5
 _FARTHEST = 8000
 # The error of a float32 correlation r of n rows is about this times √((20 + 1000 r²) / n).
 _ROUNDING, _UNCORRELATED, _CORRELATED = 0.4 * 2.0**-24, 20, 1000
-# In a probability, with a margin; and the distance, in deviations, up to which two classes contend for rows.
+# In a probability, with a margin; and how many deviations apart classes still contend for rows.
 _TOLERATED, _CONTENDING = 8e-6, 8
 _TAIL_ROWS = 400
 # Float32 holds the squares of differences between values this large.
@@ -85,7 +85,7 @@ class Float32(NamedTuple):
         if first.accumulate(block, codes, slots, None, False, "float32", n_threads) is None:
             return None
         some = slice(_TAIL_ROWS)
-        gaps = take_rows(block, some) - first.export_means(codes.to_numpy()[some])
+        gaps = take_rows(block, some) - first.export_means(codes.to_numpy()[some].tolist())
         # Log-odds grow with a row's distance, or with its square if each class has a matrix.
         rounding = cls(_tails(gaps, 1 if n_matrices > 1 else 0.5))
         # Few rows overstate the inflation by a known factor.

@@ -121,7 +121,7 @@ def _scores(op: Graph, rows: Value, gaps: Value | None, model: Deployable, large
             _squared_distances(op, rows, gaussians) * (-0.5 / gaussians.temperature)
             + formula.offsets
         )
-    if gaussians.needs_local_origin("posterior"):
+    if formula.anchors is not None:
         return _local_scores(op, rows, gaussians.as_linear())
     return _linear_scores(rows, formula)
 
@@ -147,7 +147,7 @@ def _linear_scores(rows: Value, formula: Formula) -> Value:
 
 
 def _local_scores(op: Graph, rows: Value, gaussians: LinearGaussians) -> Value:
-    """Linear scores from the mean of a class near each row, found as in `scoring.local`."""
+    """Linear scores from the mean of a class near each row, as for `Formula.anchors`."""
     K, least = len(gaussians.means), gaussians.nearest_zero
     means = op.constant(gaussians.means)
     weights = op.constant(gaussians.linear_form_near(least)[0].T / gaussians.temperature)

@@ -13,9 +13,8 @@ from gda.gaussians.formula import has_priors
 from gda.gaussians.marginals import Group, Marginals
 from gda.inputs import Table
 from gda.inputs.table import rows_per_copy
-from gda.scoring.local import scorer_of
 from gda.scoring.outputs import POSITION, PROBA, Results, scores_for, typicality_among
-from gda.scoring.scorer import Scorer, assign, halve_remote
+from gda.scoring.scorer import Scorer, assign, halve_remote, scorer_of
 
 
 class MarginalScorer:

@@ -1,5 +1,8 @@
 """A formula as a plan for the kernels, in float64 or float32. Plans are never saved."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
 from gda import _core
@@ -7,11 +10,15 @@ from gda._base.dispatch import scores_with_blas
 from gda._base.typing import Floats
 from gda.gaussians import Formula
 
-_ROUNDING = 2.0**-24  # of float32
+FLOAT32_ROUNDING = 2.0**-24
+# A score that is within this share of the largest terms of the best has lost too many digits.
+_NEAR = 1e-3
 # Classes whose score is further than this below the best have no weight in any result.
 _CONTENTION = 10.0
 # Roundings in a squared distance, for each unit of distance and of its terms' size.
 _PER_DISTANCE = 10.0
+# The kernels cut long sums into short ones.
+_ROOT_OF_CHAIN = 8
 
 
 def units_of(formula: Formula) -> Floats:
@@ -30,80 +37,125 @@ def float64_plan(formula: Formula) -> _core.Plan:
 
 def float32_plan(formula: Formula, blas: bool, tolerated: float) -> _core.Plan | None:
     """None if float32 would leave the typical row with more than the `tolerated` error."""
-    units = units_of(formula)
-    if not (np.abs(np.log2(units)) < 100).all():
+    if (rounded := with_float32_origin(formula)) is None:
         return None
-    with np.errstate(over="ignore", invalid="ignore"):
-        shift = formula.origin / units
-        moved = np.linalg.norm((shift.astype(np.float32) - shift)[formula.deviations > 0])
-        bound = error_bound(formula, blas, float(moved))
-    norm, gap = np.sqrt(formula.squared_norm) + moved, _CONTENTION
+    units = units_of(formula)
+    sizes = sizes_of(rounded)
+    bound = error_bound(rounded, sizes, blas)
+    step = np.linalg.norm((rounded.origin - formula.origin) / units)
+    norm, gap = np.sqrt(formula.squared_norm) + step, _CONTENTION
     gap += len(units) / 2 if formula.covariances else 0
     typical = bound["base"] + bound["per_norm"] * norm + bound["per_gap"] * gap
     typical += (bound["root_base"] + bound["root_per_norm"] * norm) * np.sqrt(gap)
-    return pack(formula, blas, bound) if typical <= tolerated else None
+    is_sound = typical <= tolerated and max(sizes.values()) < 1e30
+    return pack(rounded, blas, error=bound, sizes=sizes) if is_sound else None
 
 
-def pack(formula: Formula, blas: bool, error: dict[str, float] | None = None) -> _core.Plan:
-    """In float32 if that has an `error` bound, and otherwise in float64."""
+def with_float32_origin(formula: Formula) -> Formula | None:
+    """The same scores, from the nearest origin that float32 holds. None if it lacks the range."""
+    units, is_used = units_of(formula), formula.deviations > 0
+    shift = formula.origin * is_used / units
+    if not ((np.abs(np.log2(units)) < 100).all() and (np.abs(shift) < 1e30).all()):
+        return None
+    return moved(formula, np.where(is_used, shift.astype(np.float32) * units, formula.origin))
+
+
+def moved(formula: Formula, origin: Floats) -> Formula:
+    """The same scores from another origin, which has no anchors."""
+    weights, intercepts, centres = formula.weights, formula.intercepts, formula.centres
+    step = origin - formula.origin
+    if weights is not None and intercepts is not None:
+        intercepts = intercepts + weights @ step
+    if formula.covariances is not None and centres is not None:
+        steps = np.broadcast_to(formula.gain * step, centres.shape)
+        centres = centres - formula.covariances.whiten_each(steps)
+    return replace(formula, origin=origin, intercepts=intercepts, centres=centres, anchors=None)
+
+
+def frame_of(formula: Formula) -> tuple[Floats, Floats, Floats]:
+    """The units of the kernels' features, which are ``x * scale - shift``; and those two."""
+    scale = (formula.deviations > 0) / (units := units_of(formula))
+    return units, scale, formula.origin * scale
+
+
+def projects(formula: Formula) -> bool:
+    """Whether the scores are much sooner found from a few directions."""
+    if formula.loadings is None:
+        return False
+    (K, rank), p = formula.loadings.shape, len(formula.origin)
+    return bool(0 < 1.3 * rank * (p + K) < K * p)
+
+
+def pack(formula: Formula, blas: bool, **float32: Any) -> _core.Plan:
+    """In float32 if that has an `error` bound and its `sizes`, and otherwise in float64."""
     weights, intercepts, covariances = formula.weights, formula.intercepts, formula.covariances
-    units, centres, float32 = units_of(formula), formula.centres, error is not None
-    scale = (formula.deviations > 0) / units
-    shift = formula.origin * scale
-    if float32:  # the kernel's origin is the nearest float32, and the constants make up for it
-        rounded = shift.astype(np.float32).astype(np.float64)
-        shift, step = rounded, (rounded - shift) * units
-        if weights is not None and intercepts is not None:
-            intercepts = intercepts + weights @ step
-        if covariances is not None and centres is not None:
-            centres = centres - covariances.whiten_each(
-                np.broadcast_to(formula.gain * step, centres.shape)
-            )
-    frame = float32, blas, units, scale, shift, formula.offsets
-    if covariances is None:
-        assert intercepts is not None
+    (units, scale, shift), terms = frame_of(formula), float32.copy()
+    if formula.anchors is not None and weights is not None and intercepts is not None:
+        # From 0, a row keeps every bit until its anchor is taken off.
+        norms = np.linalg.norm(weights * units, axis=1)
+        sizes = np.abs(intercepts) + norms * np.linalg.norm(shift)
+        terms["anchors"] = formula.anchors * scale, _NEAR * sizes.max(), _NEAR * norms.max()
+        intercepts, shift = intercepts - weights * units @ shift, 0 * shift
+    elif covariances is None and intercepts is not None:
         intercepts = formula.offsets + intercepts
-        return _core.Plan("linear", *frame, weights=weights, intercepts=intercepts, error=error)
-    key = float32, formula.gain, units.tobytes()
+    frame = bool(float32), blas, units, scale, shift
+    if projects(formula) and formula.directions is not None:
+        zeros, weights = np.zeros(len(formula.directions)), formula.loadings
+        terms["projection"] = _core.Plan(
+            "linear", *frame, zeros, weights=formula.directions, intercepts=zeros
+        )
+    terms |= {"weights": weights, "intercepts": intercepts}
+    if covariances is None:
+        return _core.Plan("linear", *frame, formula.offsets, **terms)
+    key = bool(float32), formula.gain, units.tobytes()
     plan = _core.Plan(
         covariances.kernel if weights is None else "shared",
         *frame,
-        weights=weights,
-        intercepts=intercepts,
+        formula.offsets,
         whiteners=covariances.factors.whiteners,
         gain=formula.gain,
-        centres=centres,
-        error=error,
+        centres=formula.centres,
         like=covariances.plans.get(key),
+        **terms,
     )
     covariances.plans.setdefault(key, plan)
     return plan
 
 
-def error_bound(formula: Formula, blas: bool, moved: float) -> dict[str, float]:
-    """The terms of `gda_error_bound`, which docs/precision.md derives.
+def sizes_of(formula: Formula) -> dict[str, float]:
+    """The terms of `gda_sizes`; and as "row", the longest of any whitener."""
+    units, finite = units_of(formula), formula.offsets[np.isfinite(formula.offsets)]
+    sizes = dict.fromkeys(("weights", "intercept", "factor", "row", "centre"), 0.0)
+    sizes |= {"offset": np.abs(finite).max(), "ceiling": finite.max()}
+    if formula.weights is not None and formula.intercepts is not None:
+        norms = np.sqrt(np.square(formula.weights) @ np.square(units))
+        if projects(formula) and formula.loadings is not None and formula.directions is not None:
+            norms = np.linalg.norm(
+                np.abs(formula.loadings) @ np.abs(formula.directions * units), axis=1
+            )
+        sizes |= {"weights": norms.max(), "intercept": np.abs(formula.intercepts).max()}
+        sizes["intercept"] += sizes["offset"] * (formula.covariances is None)
+    if formula.covariances is not None and formula.centres is not None:
+        row, factor = formula.covariances.largest_stretches(units)
+        sizes |= {"row": formula.gain * row, "factor": formula.gain * factor}
+        sizes["centre"] = np.linalg.norm(formula.centres, axis=1).max()
+        sizes["ceiling"] += _CONTENTION
+    return sizes
 
-    `moved` is how far the origin moves in being rounded.
-    """
-    weights, intercepts, covariances = formula.weights, formula.intercepts, formula.covariances
-    units, root_p = units_of(formula), np.sqrt(len(formula.origin))
-    finite = formula.offsets[np.isfinite(formula.offsets)]
-    base, per_norm, root_base, root_per_norm = np.abs(finite).max() * (root_p + 6), 0, 0.0, 0.0
+
+def error_bound(formula: Formula, sizes: dict[str, float], blas: bool) -> dict[str, float]:
+    """The terms of the likely `gda_error_bound`, which docs/precision.md derives."""
+    root_p, covariances = np.sqrt(len(formula.origin)), formula.covariances
     # The panels of a triangle add their squares in groups; the other routes one by one.
     one_by_one = blas or (covariances is not None and covariances.kernel != "quadratic")
-    per_gap, ceiling = root_p * (1 + one_by_one) + 6, finite.max()
-    if weights is not None and intercepts is not None:
-        per_sum = 1.25 * root_p + 6
-        per_norm = per_sum * np.sqrt(np.square(weights) @ np.square(units)).max()
-        base += per_sum * np.abs(intercepts).max() + per_norm * moved
-    if covariances is not None and formula.centres is not None:
-        root_per_norm = _PER_DISTANCE * formula.gain * covariances.largest_stretch(units)
-        root_base = _PER_DISTANCE * np.linalg.norm(formula.centres, axis=1).max()
-        root_base += root_per_norm * moved
-        ceiling += _CONTENTION
-    if covariances is not None and intercepts is not None:
+    per_sum = 1.25 * (root_p if blas else min(root_p, _ROOT_OF_CHAIN)) + 6
+    per_gap = root_p * (1 + one_by_one) + 6
+    base = (root_p + 6) * sizes["offset"] * (covariances is not None) + per_sum * sizes["intercept"]
+    per_norm = per_sum * sizes["weights"]
+    root_base, root_per_norm = _PER_DISTANCE * sizes["centre"], _PER_DISTANCE * sizes["row"]
+    if covariances is not None and formula.intercepts is not None:
         # The one whitened row is longer than its distance to a class by that class's mean.
-        reach = np.sqrt(np.abs(intercepts).max())
+        reach = np.sqrt(sizes["intercept"])
         base += root_base * reach + 2 * per_gap * reach**2
         per_norm += root_per_norm * reach
         per_gap *= 2
@@ -114,4 +166,5 @@ def error_bound(formula: Formula, blas: bool, moved: float) -> dict[str, float]:
         "root_per_norm": root_per_norm,
         "per_gap": per_gap,
     }
-    return {name: float(_ROUNDING * term) for name, term in terms.items()} | {"ceiling": ceiling}
+    scaled = {name: float(FLOAT32_ROUNDING * term) for name, term in terms.items()}
+    return scaled | {"ceiling": sizes["ceiling"]}

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -10,12 +10,13 @@ from gda import _core
 from gda._base.locks import cached_property
 from gda._base.machine import resolve_threads, step_size
 from gda._base.typing import Array, Floats, Indices, Mask
-from gda.gaussians import Formula
+from gda.gaussians import Formula, Gaussians
 from gda.gaussians.formula import unchanged
 from gda.inputs import Block, Table, as_table, take_rows
 from gda.inputs.table import rows_per_copy
-from gda.scoring.outputs import POSITION, Output, Results
+from gda.scoring.outputs import POSITION, Output, Results, scores_for
 from gda.scoring.packing import float32_plan, float64_plan
+from gda.scoring.screen import LEAST_PRUNED, rows_to_repay_screen, screen_of
 
 #: In deviations: where a row's direction alone decides its class, and its squares still fit.
 REMOTE = 2.0**300
@@ -26,8 +27,10 @@ _FUNCTION_NUMBERS, _FUNCTION_ROWS = 1 << 17, 48
 # Less work does not repay making a float32 plan.
 _FLOAT32_CYCLES = 2e4
 # Labels of so many float64 rows, that cost more than this each, are first tried in float32.
-_SCREENED_ROWS, _SCREENED_CYCLES = 256, 12
+_ROUNDED_ROWS, _ROUNDED_CYCLES = 256, 12
 _BLOCK_ROWS = 1 << 22
+# So many rows show whether a screen pays, and whether pruning does. It takes no fewer than these.
+_TRIAL_ROWS, _LEAST_SCREENED = 288, 48
 
 
 class Scoring(Protocol):
@@ -63,7 +66,8 @@ class Scorer:
         K, p = len(formula.offsets), len(formula.origin)
         described = [(o.kind, math.prod(o.row_shape(K)), self._labels_of(o)) for o in outputs]
         self._core = _core.Scorer(self._plan, described, self.cost, tails)
-        self._cycles = self._plan.cycles
+        self._cycles, self._rows_labelled = self._plan.cycles, 0
+        self._only_labels = all(output.kind == "label" for output in outputs)
         # Sizes of an array: up to the first there is nothing to choose, and beyond the last it
         # must be cut into blocks.
         self._few, self._many = p * _FLOAT32_CYCLES / self._cycles, p * step_size(self._cycles)
@@ -90,9 +94,10 @@ class Scorer:
             return None
         if X.size < self._few:
             return self._core.score_array(X, None, 1)
-        if not 0 < X.size <= self._many or X.ndim != 2:
+        if not 0 < X.size <= self._many or X.ndim != 2 or self._has_earned_screen(len(X)):
             return None
-        return self._core.score_array(X, *self._resources(len(X), X.dtype.char == "f", n_threads))
+        float32 = self._float32_plan if self._tries_float32(len(X), X.dtype.char == "f") else None
+        return self._core.score_array(X, float32, self._threads(len(X), n_threads))
 
     def score_rows(self, rows: Array, n_threads: int | None) -> Results:
         """Float64 results for an array whose columns have been checked."""
@@ -109,19 +114,14 @@ class Scorer:
         self, table: Table, results: Results, n_threads: int | None
     ) -> Iterator[tuple[Indices, Floats]]:
         """Fill `results`, but yield the rows with a NaN or an infinity, after their places."""
-        float32, threads = self._resources(table.n_rows, table.float32, n_threads)
-        # BLAS may round a row differently in another cut.
-        most_rows = step_size(self._cycles, 1 if self._plan.blas else threads)
-        if self.formula.function:
-            most_rows = max(_FUNCTION_NUMBERS // table.n_columns, _FUNCTION_ROWS)
-        for start, stop, block in table.blocks(min(_BLOCK_ROWS, max(most_rows, 48))):
+        for start, stop, block, first, threads in self._steps(table, n_threads):
             arrays = [array[start:stop] for array in results.values()]
             unscored, whole = np.zeros(stop - start, dtype=bool), stop - start == table.n_rows
             is_computed = self.formula.function and (
                 self.formula.function is not unchanged or self.formula.gain != 1
             )
             given = self._computed(block) if is_computed else block
-            if self._core.run(given, arrays, table.float32, unscored, whole, float32, threads):
+            if self._core.run(given, arrays, table.float32, unscored, whole, first, threads):
                 continue
             left, step = np.flatnonzero(unscored), rows_per_copy(table.n_columns)
             for picks in np.split(left, range(step, len(left), step)):
@@ -131,6 +131,56 @@ class Scorer:
                     rows, picks = rows[~remote], picks[~remote]
                 if len(picks):
                     yield start + picks, rows
+
+    def _steps(
+        self, table: Table, n_threads: int | None
+    ) -> Iterator[tuple[int, int, Block, _core.Plan | _core.Screening | None, int]]:
+        """Blocks after their bounds; what goes first on each, and the threads."""
+        n, done, cycles = table.n_rows, 0, self._cycles
+        threads = self._threads(n, n_threads)
+        first: _core.Plan | _core.Screening | None = None
+        if self._has_earned_screen(n) and (screen := self._screen):
+            trial = _core.Screening(screen, table.n_columns >= LEAST_PRUNED)
+            for start, done, block in table.blocks(n, 0, n if n < 4 * _TRIAL_ROWS else _TRIAL_ROWS):
+                yield start, done, block, trial, threads
+            # As shares of the time that float64 takes.
+            in_full = done * self._plan.multiplications
+            rounded, exact = trial.rounded / 4 / in_full, trial.exact / in_full
+            if rounded + exact < (0.5 if self._tries_float32(n, table.float32) else 0.9):
+                first, cycles = _core.Screening(screen, rounded < 0.21), cycles * (rounded + exact)
+        if first is None and done < n and self._tries_float32(n, table.float32):
+            first = self._float32_plan
+        # BLAS may round a row differently in another cut.
+        most_rows = step_size(cycles, 1 if self._plan.blas else threads)
+        if self.formula.function:
+            most_rows = max(_FUNCTION_NUMBERS // table.n_columns, _FUNCTION_ROWS)
+        for start, stop, block in table.blocks(min(_BLOCK_ROWS, max(most_rows, 48)), done):
+            yield start, stop, block, first, threads
+
+    def _has_earned_screen(self, n_rows: int) -> bool:
+        """Labels are the same either way, so their calls may share the cost of making it."""
+        if n_rows < _LEAST_SCREENED:
+            return False
+        if n_rows + self._rows_labelled >= self._rows_to_repay_screen:
+            return True
+        self._rows_labelled += n_rows * self._only_labels
+        return False
+
+    @cached_property
+    def _rows_to_repay_screen(self) -> float:
+        suits = all(
+            o.kind in ("label", "top") and o.top <= _core.MOST_LEADERS for o in self.outputs
+        )
+        return (
+            rows_to_repay_screen(self.formula, self._plan)
+            if suits and self.cost is None
+            else math.inf
+        )
+
+    @cached_property
+    def _screen(self) -> _core.Screen | None:
+        with np.errstate(all="ignore"):
+            return screen_of(self.formula, self._plan)
 
     def _computed(self, block: Block) -> Floats:
         """The scores that the formula's function gives, for the core to reduce."""
@@ -142,30 +192,26 @@ class Scorer:
             # Rounding must not leave a distance below zero.
             return np.minimum(scores, 0, out=scores) if formula.covariances else scores
 
-    def _resources(
-        self, n_rows: int, float32: bool, n_threads: int | None
-    ) -> tuple[_core.Plan | None, int]:
-        """The float32 plan, if one is to go first, and the threads."""
-        cycles = self._cycles * n_rows
-        tries = cycles >= _FLOAT32_CYCLES and (
-            float32 or (n_rows >= _SCREENED_ROWS and self._screens)
-        )
-        threads = resolve_threads(n_threads) if _core.repays_threads(cycles) else 1
-        return self._float32_plan if tries else None, threads
+    def _threads(self, n_rows: int, n_threads: int | None) -> int:
+        return resolve_threads(n_threads) if _core.repays_threads(self._cycles * n_rows) else 1
 
-    @cached_property
-    def _screens(self) -> bool:
-        only_labels = all(output.kind == "label" for output in self.outputs)
-        return only_labels and self._cycles > _SCREENED_CYCLES
+    def _tries_float32(self, n_rows: int, float32: bool) -> bool:
+        repays = self._only_labels and n_rows >= _ROUNDED_ROWS and self._cycles > _ROUNDED_CYCLES
+        return self._cycles * n_rows >= _FLOAT32_CYCLES and (float32 or repays)
 
     @cached_property
     def _float32_plan(self) -> _core.Plan | None:
         if self.cost is not None or self.formula.function:
             return None
-        return float32_plan(self.formula, self._plan.blas, min(map(self._tolerated, self.outputs)))
+        with np.errstate(all="ignore"):
+            return float32_plan(
+                self.formula, self._plan.blas, min(map(self._tolerated, self.outputs))
+            )
 
     def _tolerated(self, output: Output) -> float:
         """With a larger error in the typical row's scores, float64 would redo too many rows."""
+        if self.formula.anchors is not None and output.kind == "label":
+            return math.inf  # most rows of such classes have a huge lead
         if output.scores == "typical":
             degrees = max(int(np.count_nonzero(self.formula.deviations)) - 2, 0)
             return 1e-4 * math.sqrt(3 * degrees) * self.formula.gain**2
@@ -194,6 +240,11 @@ class Scorer:
                 with np.errstate(over="ignore"):
                     np.ldexp(results[output.values].T, powers, out=results[output.values].T)
         return results
+
+
+def scorer_of(gaussians: Gaussians, outputs: tuple[Output, ...], *settings: Any) -> Scorer:
+    """The scorer of complete rows. `settings` are the further arguments of a `Scorer`."""
+    return Scorer(gaussians.formula(scores_for(outputs)), outputs, *settings)
 
 
 def assign(results: Results, places: Indices, some: Results) -> None:

@@ -5,7 +5,7 @@
 #include "kernels/simd/product.h"
 #include "kernels/simd/resize.h"
 
-enum { SCATTER_CHAIN = 32, SCATTER_DEPTH = GDA_BITS == 64 ? 128 : 256 };
+enum { SCATTER_DEPTH = GDA_BITS == 64 ? 128 : 256 };
 
 // Rows i to i + width of the scatter, in the strip that starts at column j, from `depth` rows of
 // the tile from `first` on.
@@ -22,7 +22,7 @@ INLINE void scatter_block(gda_tile *tile, ptrdiff_t first, ptrdiff_t depth, ptrd
         for (int column = 0; column < n_vectors * LANES; column += GDA_PAD)
             prefetch((uintptr_t)(block + k * stride + column));
     }
-    multiply_in_chains(sums, SCATTER_CHAIN, width, n_vectors, depth,
+    multiply_in_chains(sums, GDA_CHAIN, width, n_vectors, depth,
                        rows + (i - i % TILE) * tile->capacity + i % TILE, strip,
                        rows + j * tile->capacity, strip, &tile->ahead);
     bool has_last_half = j + n_vectors * LANES - HALF_LANES < i + width;

@@ -104,4 +104,17 @@ static void dots(const gda_matrix *x, const void *scale, const void *shift, cons
     batch->ahead = group.ahead;
 }
 
+#if GDA_BITS == 64
+static double dot(const double *first, const double *second, ptrdiff_t count) {
+    vreal sums[2] = {0};
+    ptrdiff_t j = 0;
+    for (; j + LANES < count; j += 2 * LANES) {
+        sums[0] += load(first + j) * load(second + j);
+        sums[1] += load(first + j + LANES) * load(second + j + LANES);
+    }
+    if (j < count) sums[0] += load(first + j) * load(second + j);
+    return add_lanes(sums[0] + sums[1]);
+}
+#endif
+
 #endif

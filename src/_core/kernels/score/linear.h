@@ -10,13 +10,9 @@ INLINE void linear_tile(const real *panel, const real *intercepts, int width, in
     ptrdiff_t stride = batch->stride;
     accumulators sums;
     start_sums(sums, width, n_vectors, intercepts, 1);
-    multiply(sums, width, n_vectors, depth, panel, PANEL, (const real *)batch->features + i, stride,
-             &batch->ahead);
-    UNROLL
-    for (int k = 0; k < width; k++) {
-        UNROLL
-        for (int v = 0; v < n_vectors; v++) store(scores + k * stride + i + v * LANES, sums[k][v]);
-    }
+    multiply_in_chains(sums, GDA_CHAIN, width, n_vectors, depth, panel, PANEL,
+                       (const real *)batch->features + i, stride, &batch->ahead);
+    FOR_SUMS(k, v, store(scores + k * stride + i + v * LANES, sums[k][v]));
 }
 
 INLINE void linear_panel(const real *panel, const real *intercepts, int width, ptrdiff_t depth,
@@ -60,10 +56,7 @@ static void linear(const void *weights, const void *intercepts, ptrdiff_t n_scor
 // Add the first `count` of a group's columns into the scores of a panel.
 INLINE void add_group(const vreal z[GROUP], ptrdiff_t count, const real *panel, int width,
                       real *scores, ptrdiff_t stride) {
-    vreal sums[PANEL];
-    real *score = scores;
-    UNROLL
-    for (int k = 0; k < width; k++, score = OPAQUE(score + stride)) sums[k] = load(score);
+    vreal sums[PANEL] = {0};
     UNROLL
     for (int j = 0; j < GROUP; j++) {
         if (j >= count) break;
@@ -71,7 +64,8 @@ INLINE void add_group(const vreal z[GROUP], ptrdiff_t count, const real *panel, 
         for (int k = 0; k < width; k++) sums[k] += panel[j * PANEL + k] * z[j];
     }
     UNROLL
-    for (int k = 0; k < width; k++, scores = OPAQUE(scores + stride)) store(scores, sums[k]);
+    for (int k = 0; k < width; k++, scores = OPAQUE(scores + stride))
+        store(scores, load(scores) + sums[k]);
 }
 
 // Columns already have their rows in lanes, so for few scores they need no packed copy.

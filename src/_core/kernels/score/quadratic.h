@@ -6,13 +6,14 @@
 #include "kernels/simd/product.h"
 
 // Whitened coordinates first..first + width of some rows, squared and taken off their scores.
-INLINE void quadratic_tile(const real *panel, const real *centre, ptrdiff_t first, int width,
-                           int n_vectors, gda_batch *batch, ptrdiff_t i, real *score) {
+INLINE void quadratic_tile(const real *panel, const real *centre, ptrdiff_t first, bool is_deep,
+                           int width, int n_vectors, gda_batch *batch, ptrdiff_t i, real *score) {
     ptrdiff_t stride = batch->stride;
     const real *features = (const real *)batch->features + i;
     accumulators sums;
     start_sums(sums, width, n_vectors, centre + first, -1);
-    multiply(sums, width, n_vectors, first, panel, PANEL, features, stride, &batch->ahead);
+    multiply_in_chains(sums, is_deep ? GDA_LONG_CHAIN : first, width, n_vectors, first, panel,
+                       PANEL, features, stride, &batch->ahead);
     UNROLL
     for (int j = 0; j < width; j++) { // the corner on the diagonal
         multiply_step(sums, j, width, n_vectors, panel + (first + j) * PANEL,
@@ -28,14 +29,14 @@ INLINE void quadratic_tile(const real *panel, const real *centre, ptrdiff_t firs
     }
 }
 
-INLINE void quadratic_panel(const real *panel, const real *centre, ptrdiff_t first, int width,
-                            gda_batch *shared, real *score) {
+INLINE void quadratic_panel(const real *panel, const real *centre, ptrdiff_t first, bool is_deep,
+                            int width, gda_batch *shared, real *score) {
     gda_batch batch = *shared; // a local copy stays in registers across the stores
     ptrdiff_t i = 0;
     for (; i + TILE - LANES < batch.rows.count; i += TILE)
-        quadratic_tile(panel, centre, first, width, TILE_VECTORS, &batch, i, score);
+        quadratic_tile(panel, centre, first, is_deep, width, TILE_VECTORS, &batch, i, score);
     for (; i < batch.rows.count; i += LANES)
-        quadratic_tile(panel, centre, first, width, 1, &batch, i, score);
+        quadratic_tile(panel, centre, first, is_deep, width, 1, &batch, i, score);
     shared->ahead = batch.ahead;
 }
 
@@ -61,22 +62,30 @@ static void quadratic(const void *factor, const void *centre, double offset, ptr
          panel += end * PANEL, first = end, end += PANEL) {
         if (batch->few)
             quadratic_panel_few(panel, centre, first, end, batch, score);
+        else if (GDA_BITS == 32 && first > GDA_LONG_CHAIN)
+            quadratic_panel(panel, centre, first, true, PANEL, batch, score);
         else if (first)
-            quadratic_panel(panel, centre, first, PANEL, batch, score);
+            quadratic_panel(panel, centre, first, false, PANEL, batch, score);
         else
-            WITH_CONSTANT(width, end, PANEL, quadratic_panel(panel, centre, 0, width, batch, score))
+            WITH_CONSTANT(width, end, PANEL,
+                          quadratic_panel(panel, centre, 0, false, width, batch, score))
     }
 }
 
 INLINE void diagonal_tile(const real *factor, const real *centre, real offset, ptrdiff_t depth,
                           int n_vectors, const real *features, ptrdiff_t stride, real *score) {
     vreal squares[TILE_VECTORS] = {0};
-    for (ptrdiff_t j = 0; j < depth; j++, features += stride) {
-        UNROLL
-        for (int v = 0; v < n_vectors; v++) {
-            vreal whitened = load(features + v * LANES) * (factor ? factor[j] : 1) - centre[j];
-            squares[v] += whitened * whitened;
+    for (ptrdiff_t j = 0; j < depth;) {
+        vreal chain[TILE_VECTORS] = {0};
+        for (ptrdiff_t end = gda_min(depth, j + GDA_CHAIN); j < end; j++, features += stride) {
+            UNROLL
+            for (int v = 0; v < n_vectors; v++) {
+                vreal whitened = load(features + v * LANES) * (factor ? factor[j] : 1) - centre[j];
+                chain[v] += whitened * whitened;
+            }
         }
+        UNROLL
+        for (int v = 0; v < n_vectors; v++) squares[v] += chain[v];
     }
     UNROLL
     for (int v = 0; v < n_vectors; v++) store(score + v * LANES, offset - (real)0.5 * squares[v]);

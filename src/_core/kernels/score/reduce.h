@@ -9,7 +9,6 @@
 #include "kernels/simd/functions.h"
 
 #define TOLERANCE ((real)1e-4) // on a float32 probability; on other results it is relative
-#define LABEL_SAFETY ((real)4) // redoing a near-tie is cheap, and a label must never change
 #define LARGEST_NORM 1e200     // a float64 row whose squared length is beyond this could overflow
 
 typedef struct {
@@ -17,17 +16,13 @@ typedef struct {
     ptrdiff_t n_scores, n_rows, stride;
     // By row:
     real *best, *other_odds, *gains, *shifts;
-    real *tolerated; // the error in a difference of scores that leaves the result standing
+    real *tolerated;     // the error in a difference of scores that leaves the values standing
+    real *lowest, *lead; // of the classes that are put in order: the last score, and the least gap
     int32_t *winner;
     gda_lookahead *ahead;
 } summary;
 
 #define FOR_ROWS(i, rows) for (ptrdiff_t i = 0; i < (rows).n_rows; i += LANES)
-
-INLINE void store_index(int32_t *to, vreal index) {
-    vint numbers = __builtin_convertvector(index, vint);
-    memcpy(to, &numbers, sizeof numbers);
-}
 
 INLINE void rank_scores(summary rows, ptrdiff_t n_scores) {
     FOR_ROWS (i, rows) {
@@ -41,7 +36,7 @@ INLINE void rank_scores(summary rows, ptrdiff_t n_scores) {
         }
         store(rows.best + i, best);
         store_index(rows.winner + i, index);
-        if (GDA_BITS == 32) store(rows.tolerated + i, (best - second) * (1 / LABEL_SAFETY));
+        if (GDA_BITS == 32) store(rows.lead + i, smaller(splat(1e30f), best - second));
     }
 }
 
@@ -88,7 +83,7 @@ PASS void make_probabilities(summary rows, bool stored_as_float32) {
         store(rows.shifts + i, splat(0));
         if (GDA_BITS == 64) continue;
         vreal sensitivity = smaller(larger(1 - gain, splat(10 * TOLERANCE)), splat((real)0.25));
-        store(rows.tolerated + i, smaller(TOLERANCE / sensitivity, load(rows.tolerated + i)));
+        store(rows.tolerated + i, TOLERANCE / sensitivity);
     }
 }
 
@@ -104,10 +99,8 @@ PASS void make_log_probabilities(summary rows) {
 PASS void tolerate_relative_error(summary rows, bool of_differences) {
     if (GDA_BITS == 64) return;
     FOR_ROWS (i, rows) {
-        vreal before = load(rows.tolerated + i);
-        vreal size = of_differences ? before * LABEL_SAFETY : magnitude(load(rows.best + i));
-        vreal tolerated = TOLERANCE * (4 + size);
-        store(rows.tolerated + i, of_differences ? smaller(tolerated, before) : tolerated);
+        vreal size = of_differences ? load(rows.lead + i) : magnitude(load(rows.best + i));
+        store(rows.tolerated + i, TOLERANCE * (4 + size));
     }
 }
 
@@ -116,19 +109,20 @@ PASS void tolerate_relative_error(summary rows, bool of_differences) {
 INLINE void keep_top(summary rows, ptrdiff_t width, ptrdiff_t kept, vreal *sorted, vreal *indices,
                      real *odds, int32_t *classes) {
     FOR_ROWS (i, rows) {
-        if (kept <= MOST_INSERTED)
+        if (kept <= 6 || (kept <= 24 && rows.n_scores < 32 * kept))
             insert_best(rows.scores + i, rows.n_scores, rows.stride, kept, sorted, indices);
         else
-            sort_all(rows.scores + i, rows.n_scores, rows.stride, sorted, indices);
-        vreal tolerated = load(rows.tolerated + i);
+            select_best(rows.scores + i, rows.n_scores, rows.stride, kept, sorted, indices);
+        vreal lead = splat(1e30f);
         for (ptrdiff_t place = 0; place < kept; place++) {
             if (GDA_BITS == 32 && place > 0)
-                tolerated = smaller((sorted[place - 1] - sorted[place]) / LABEL_SAFETY, tolerated);
+                lead = smaller(sorted[place - 1] - sorted[place], lead);
             if (place == width) break;
             store(odds + place * rows.stride + i, exponential(sorted[place] - sorted[0]));
             store_index(classes + place * rows.stride + i, indices[place]);
+            store(rows.lowest + i, sorted[place]);
         }
-        store(rows.tolerated + i, tolerated);
+        store(rows.lead + i, lead);
     }
 }
 
@@ -153,6 +147,7 @@ PASS void make_typicality(summary rows, const gda_batch *batch, const double *of
     for (ptrdiff_t i = 0; i < padded; i++) {
         real closeness = scores[rows.winner[i] * rows.stride + i] + (common ? common[i] : 0);
         distances[i] = -2 * (double)closeness;
+        rows.lowest[i] = rows.best[i];
         rows.best[i] = (real)offsets[rows.winner[i]] + closeness;
     }
     output->tails(distances, rows.winner, rows.n_rows, output->tail_table, output->as_logs);
@@ -161,8 +156,7 @@ PASS void make_typicality(summary rows, const gda_batch *batch, const double *of
     for (ptrdiff_t i = 0; GDA_BITS == 32 && i < rows.n_rows; i++) {
         gda_tail own = output->tail_table[rows.winner[i]];
         double unit = 1 / (own.odds * 2 * own.b), root = sqrt(fmax(6 * own.a - 6, 0));
-        real tolerated = (real)(TOLERANCE * unit * root);
-        if (tolerated < rows.tolerated[i]) rows.tolerated[i] = tolerated;
+        rows.tolerated[i] = (real)(TOLERANCE * unit * root);
     }
 }
 
@@ -176,23 +170,35 @@ static void weigh_costs(summary rows, gda_batch batch, const void *gains) {
     find_winners(rows);
 }
 
+// The lanes in which the error of scores from `score` up is below what is `tolerated`.
+INLINE unsigned bears(const gda_error_bound *error, vreal norm, vreal score, vreal tolerated) {
+    vreal gap = magnitude((real)error->ceiling - score);
+    vreal bound = (real)error->base + (real)error->per_norm * norm + (real)error->per_gap * gap;
+    if (error->root_per_norm > 0) {
+        vreal shift = (real)error->root_base + (real)error->root_per_norm * norm;
+        bound += shift * (square_root(gap) + shift);
+    }
+    return lanes_below(bound, tolerated);
+}
+
 // List the rows whose results do not stand. A NaN anywhere fails the comparison.
-PASS ptrdiff_t list_unsure(summary rows, const gda_batch *batch, gda_error_bound error,
-                           int32_t *unsure) {
-    const real *norms = batch->norms;
+PASS ptrdiff_t list_unsure(summary rows, const gda_batch *batch, gda_errors errors,
+                           gda_output_kind kind, int32_t *unsure) {
+    const real *norms = batch->norms,
+               *lowest = kind == GDA_TOP || kind == GDA_TYPICALITY ? rows.lowest : rows.best;
     ptrdiff_t n_unsure = 0;
     FOR_ROWS (i, rows) {
-        vreal bound = load(norms + i), tolerated = splat((real)LARGEST_NORM);
-        if (GDA_BITS == 32) {
-            vreal norm = square_root(bound);
-            vreal gap = magnitude((real)error.ceiling - load(rows.best + i));
-            bound = (real)error.base + (real)error.per_norm * norm + (real)error.per_gap * gap;
-            if (error.root_per_norm > 0)
-                bound +=
-                    ((real)error.root_base + (real)error.root_per_norm * norm) * square_root(gap);
-            tolerated = load(rows.tolerated + i);
+        unsigned sure = ALL_LANES;
+        if (GDA_BITS == 64) {
+            sure = lanes_below(load(norms + i), splat((real)LARGEST_NORM));
+        } else {
+            vreal norm = square_root(load(norms + i)), lead = load(rows.lead + i);
+            if (kind != GDA_LABEL)
+                sure &= bears(&errors.likely, norm, load(rows.best + i), load(rows.tolerated + i));
+            if (!gda_is_absolute(kind))
+                sure &= bears(&errors.certain, norm, load(lowest + i) - lead, lead);
         }
-        unsigned lanes = ~lanes_below(bound, tolerated) & ALL_LANES;
+        unsigned lanes = ~sure & ALL_LANES;
         if (batch->doubts) lanes = batch->doubts[i / LANES] |= lanes;
         for (; lanes; lanes &= lanes - 1) {
             ptrdiff_t row = i + __builtin_ctz(lanes);
@@ -205,7 +211,7 @@ PASS ptrdiff_t list_unsure(summary rows, const gda_batch *batch, gda_error_bound
 }
 
 static ptrdiff_t finish(gda_batch *batch, ptrdiff_t n_scores, const double *offsets,
-                        const gda_error_bound *error, const gda_output *output, int32_t *unsure) {
+                        const gda_errors *errors, const gda_output *output, int32_t *unsure) {
     ptrdiff_t stride = batch->stride, width = output->width;
     real *by_row = batch->summary, *work = batch->work;
     summary rows = {batch->totals,
@@ -217,7 +223,9 @@ static ptrdiff_t finish(gda_batch *batch, ptrdiff_t n_scores, const double *offs
                     by_row + 2 * stride,
                     by_row + 3 * stride,
                     by_row + 4 * stride,
-                    (int32_t *)(by_row + 5 * stride),
+                    by_row + 5 * stride,
+                    by_row + 6 * stride,
+                    (int32_t *)(by_row + 7 * stride),
                     &batch->ahead};
     value_columns values = {rows.scores, rows.gains, rows.shifts, stride, width, output->spacing};
     find_winners(rows);
@@ -260,7 +268,7 @@ static ptrdiff_t finish(gda_batch *batch, ptrdiff_t n_scores, const double *offs
         write_labels(rows.winner, 0, batch->rows, output);
     else
         write_values(values, batch->rows, output, work);
-    return list_unsure(rows, batch, *error, unsure);
+    return list_unsure(rows, batch, *errors, output->kind, unsure);
 }
 
 #endif

@@ -4,7 +4,10 @@
 
 #include "kernels/simd/simd.h"
 
-enum { MOST_INSERTED = 24 }; // to keep more, it is cheaper to sort them all
+INLINE void store_index(int32_t *to, vreal index) {
+    vint numbers = __builtin_convertvector(index, vint);
+    memcpy(to, &numbers, sizeof numbers);
+}
 
 INLINE void swap_where(vbits condition, vreal *a, vreal *b) {
     vreal old = *a;
@@ -29,13 +32,11 @@ INLINE void insert_best(const real *scores, ptrdiff_t count, ptrdiff_t stride, p
     }
 }
 
-// All of them, by Batcher's merge exchange, whose comparisons do not depend on the data.
-PASS void sort_all(const real *scores, ptrdiff_t count, ptrdiff_t stride, vreal *sorted,
-                   vreal *indices) {
+#if !GDA_PAIRS
+// In place, by Batcher's merge exchange, whose comparisons do not depend on the data.
+PASS void sort_places(vreal *sorted, vreal *indices, ptrdiff_t count) {
     ptrdiff_t top = 1;
     while (2 * top < count) top *= 2;
-    for (ptrdiff_t k = 0; k < count; k++)
-        sorted[k] = load(scores + k * stride), indices[k] = splat((real)k);
     for (ptrdiff_t bit = top; bit > 0; bit /= 2) {
         ptrdiff_t gap = bit, side = 0;
         for (ptrdiff_t reach = top; gap > 0; gap = reach - bit, reach /= 2, side = bit) {
@@ -49,5 +50,36 @@ PASS void sort_all(const real *scores, ptrdiff_t count, ptrdiff_t stride, vreal 
         }
     }
 }
+
+// The same as insert_best, for many. With the scores dealt into groups, the best `kept` are no
+// lower than so many of the groups' best, and only the few that pass that test need sorting.
+PASS void select_best(const real *scores, ptrdiff_t count, ptrdiff_t stride, ptrdiff_t kept,
+                      vreal *sorted, vreal *indices) {
+    ptrdiff_t n_groups = 3 * kept, n_places = 0, sizes[LANES] = {0};
+    bool are_few = count < 2 * n_groups;
+    for (ptrdiff_t k = 0; k < (are_few ? count : n_groups); k++)
+        sorted[k] = load(scores + k * stride), indices[k] = splat((real)k);
+    if (are_few) {
+        sort_places(sorted, indices, count);
+        return;
+    }
+    for (ptrdiff_t first = n_groups; first < count; first += n_groups)
+        for (ptrdiff_t group = 0; group < gda_min(n_groups, count - first); group++)
+            sorted[group] = larger(sorted[group], load(scores + (first + group) * stride));
+    sort_places(sorted, indices, n_groups);
+    vreal least = sorted[kept - 1];
+    for (ptrdiff_t k = 0; k < count; k++, scores += stride) {
+        for (unsigned lanes = ~lanes_below(load(scores), least) & ALL_LANES; lanes;
+             lanes &= lanes - 1) {
+            int lane = __builtin_ctz(lanes);
+            ptrdiff_t place = sizes[lane]++;
+            if (place == n_places)
+                sorted[n_places] = splat(-INFINITY), indices[n_places++] = splat((real)(count - 1));
+            sorted[place][lane] = scores[lane], indices[place][lane] = (real)k;
+        }
+    }
+    sort_places(sorted, indices, n_places);
+}
+#endif
 
 #endif

@@ -87,7 +87,6 @@ INLINE void copy_labels(const int32_t *classes, gda_selection rows, ptrdiff_t si
         memcpy(to + gda_selected_row(rows, i) * spacing, table + classes[i] * size, (size_t)size);
 }
 
-// The labels of some classes, one for each row, into one column of the results.
 PASS void write_labels(const int32_t *classes, ptrdiff_t column, gda_selection rows,
                        const gda_output *output) {
     ptrdiff_t size = output->label_size, spacing = output->width * size;

@@ -51,25 +51,22 @@ INLINE void start_sums(accumulators sums, int width, int n_vectors, const real *
 }
 
 // Rounding grows with the length of a sum, so float32 starts afresh after every `chain` products.
-INLINE void multiply_in_chains(accumulators totals, ptrdiff_t chain, int width, int n_vectors,
+INLINE void multiply_in_chains(accumulators sums, ptrdiff_t chain, int width, int n_vectors,
                                ptrdiff_t depth, const real *scalars, ptrdiff_t scalar_stride,
                                const real *vectors, ptrdiff_t vector_stride, gda_lookahead *ahead) {
-    if (GDA_BITS == 64 || GDA_PAIRS || depth <= chain) {
-        multiply(totals, width, n_vectors, depth, scalars, scalar_stride, vectors, vector_stride,
-                 ahead);
-        return;
-    }
-    accumulators in_memory, sums;
+    if (GDA_BITS == 64 || GDA_PAIRS) chain = depth;
+    accumulators in_memory;
     vreal(*kept)[TILE_VECTORS] = OPAQUE(&in_memory[0]);
-    FOR_SUMS(k, v, kept[k][v] = totals[k][v]);
-    for (ptrdiff_t j = 0; j < depth; j += chain) {
-        start_sums(sums, width, n_vectors, NULL, 1);
+    for (ptrdiff_t j = 0;; j += chain) {
         multiply(sums, width, n_vectors, gda_min(chain, depth - j), scalars + j * scalar_stride,
                  scalar_stride, vectors + j * vector_stride, vector_stride, ahead);
+        if (j) {
+            FOR_SUMS(k, v, sums[k][v] += kept[k][v]);
+        }
+        if (j + chain >= depth) return;
+        FOR_SUMS(k, v, kept[k][v] = sums[k][v]; sums[k][v] = splat(0));
         kept = OPAQUE(kept);
-        FOR_SUMS(k, v, kept[k][v] += sums[k][v]);
     }
-    FOR_SUMS(k, v, totals[k][v] = kept[k][v]);
 }
 
 typedef real vpanel __attribute__((vector_size(PANEL * sizeof(real))));

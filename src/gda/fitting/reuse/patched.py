@@ -15,9 +15,8 @@ from gda.gaussians import ClassCovariances, Formula, Gaussians
 from gda.model import Model
 from gda.moments import Moments
 from gda.options import Options
-from gda.scoring.local import scorer_of
 from gda.scoring.outputs import MAHALANOBIS
-from gda.scoring.scorer import Scorer
+from gda.scoring.scorer import Scorer, scorer_of
 
 # Smaller covariances, in bytes, are sooner all fitted again.
 _WORTH_PATCHING = 1 << 21
