@@ -24,6 +24,14 @@ def kernel(request):
     _core.select_kernel(before)
 
 
+@pytest.fixture
+def many_cores():
+    """Lets as many threads work at once as a test asks for, up to 16."""
+    _core.pretend_cores(16)
+    yield
+    _core.pretend_cores(0)
+
+
 @pytest.fixture(params=["LDA", "QDA", "NaiveBayes"])
 def estimator(request):
     """Each of the three classes."""

@@ -10,6 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gda
 from conftest import LONG
+from gda.moments import products
+from gda.scoring import scorer
 from reference import make_data
 
 pytestmark = [
@@ -98,6 +100,33 @@ def test_rows_that_are_fitted(fence, dtype):
             for rows in layouts(X[:n], fence):
                 found = gda.Moments(scatter, missing=missing).update(rows, labels, weights).scatter
                 assert np.abs(found - expected).max() <= 1e-12 * expected.max()
+
+
+@pytest.mark.parametrize("dtype", ["f4", "i2", "u1"])
+def test_rows_that_take_quicker_products(fence, dtype, monkeypatch):
+    monkeypatch.setattr(products, "_LEAST_PRODUCTS", {"integers": 0, "float32": 0})
+    for p in (7, 67):
+        X, y = small_numbers(2501, p, 2, dtype)
+        expected = gda.LDA().fit(X.astype(float), y).covariance_
+        for rows in layouts(X, fence):
+            assert_allclose(
+                gda.LDA().fit(rows, y).covariance_, expected, atol=1e-6 * expected.max()
+            )
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4", "u1"])
+def test_rows_that_are_screened(fence, dtype, monkeypatch):
+    monkeypatch.setattr(
+        scorer.Scorer,
+        "_has_earned_screen",
+        lambda self, n: not self._plan.blas and self._only_labels,
+    )
+    for estimator, p, n_classes in [(gda.LDA, 67, 90), (gda.QDA, 161, 2)]:
+        X, y = small_numbers(1500, p, n_classes, dtype)
+        model = estimator(shrinkage=0.1).fit(X, y).model_
+        expected = model.predict_proba(X.astype(float)).argmax(axis=1)
+        for rows in layouts(X[:209], fence):
+            assert_array_equal(model.predict(rows, out=fence(np.zeros(209, int))), expected[:209])
 
 
 @pytest.mark.parametrize("dtype", ["f8", "f4"])

@@ -9,7 +9,7 @@ from scipy.stats import chi2, f
 import gda
 from reference import Reference, make_data
 
-pytestmark = pytest.mark.usefixtures("kernel")
+pytestmark = pytest.mark.usefixtures("kernel", "many_cores")
 
 WIDTHS = [1, 2, 3, 4, 5, 7, 8, 9, 11, 12, 13, 15, 16, 17, 23, 24, 25, 31, 32, 33, 47, 48, 49, 65]
 CLASS_COUNTS = [2, 3, 4, 5, 6, 7, 8, 9, 15, 16, 17, 33]
@@ -205,7 +205,9 @@ def test_naive_bayes_on_very_long_rows(order):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize(("n_classes", "k"), [(9, 7), (64, 24), (25, 25), (128, 50), (131, 131)])
+@pytest.mark.parametrize(
+    ("n_classes", "k"), [(9, 7), (64, 24), (25, 25), (128, 50), (131, 131), (900, 9), (700, 50)]
+)
 def test_long_lists_of_top_classes(dtype, n_classes, k):
     rng = np.random.default_rng(k)
     means, X = rng.normal(size=(n_classes, 5)), rng.normal(size=(700, 5)).astype(dtype)
@@ -216,3 +218,37 @@ def test_long_lists_of_top_classes(dtype, n_classes, k):
     expected = np.exp(np.take_along_axis(scores, order, 1) - logsumexp(scores, 1, keepdims=True))
     assert_array_equal(labels, order)
     assert_allclose(top, expected, rtol=0, atol=1e-4 if dtype is np.float32 else 1e-12)
+
+
+@pytest.mark.parametrize(("p", "n_classes", "rank"), [(40, 30, 3), (130, 70, 9), (17, 100, 1)])
+def test_scores_in_a_few_directions(p, n_classes, rank):
+    X, y = make_data(3000, p, n_classes, spread=4)
+    clf = gda.LDA(rank=rank, shrinkage=0).fit(X, y)
+    for rows in (X, np.asfortranarray(X), X[:1], X.astype(np.float32)):
+        points, centres = (
+            clf.transform(each * np.float64(1))[:, :rank] for each in (rows, clf.means_)
+        )
+        scores = np.log(clf.priors_) - 0.5 * np.square(points[:, None] - centres).sum(axis=2)
+        expected = np.exp(scores - logsumexp(scores, axis=1, keepdims=True))
+        assert_allclose(
+            clf.predict_proba(rows), expected, atol=1e-4 if rows.dtype == "f4" else 1e-10
+        )
+        assert_array_equal(clf.predict(rows), scores.argmax(axis=1))
+
+
+@pytest.mark.parametrize("spread", [1e3, 1e7, 1e13])
+@pytest.mark.parametrize("p", [1, 5, 40])
+def test_pairs_of_classes_that_lie_far_from_the_others(spread, p):
+    rng = np.random.default_rng(p)
+    means = np.rint(rng.normal(size=(60, p)) * spread * 30).repeat(2, axis=0)
+    means[1::2, 0] += 2
+    X = means[rng.integers(120, size=700)] + rng.integers(-8, 8, (700, p)) / 4 + 0.125
+    model, squares = (
+        gda.Model.from_parameters(means, np.eye(p)),
+        np.square(X[:, None] - means).sum(2),
+    )
+    log_proba = -0.5 * squares - logsumexp(-0.5 * squares, axis=1, keepdims=True)
+    for rows in (X, np.asfortranarray(X)):
+        assert_allclose(model.predict_log_proba(rows), log_proba, rtol=1e-10, atol=1e-10)
+        assert_allclose(model.mahalanobis(rows), squares, rtol=1e-10, atol=1e-10)
+        assert_array_equal(model.predict(rows), squares.argmin(axis=1))

@@ -17,7 +17,7 @@ ROUNDS = 200 if LONG else 4
 
 
 @pytest.fixture(autouse=True)
-def _switch_often():
+def _switch_often(many_cores):
     before = sys.getswitchinterval()
     sys.setswitchinterval(1e-5)
     yield
