@@ -104,7 +104,8 @@ def test_rows_that_are_fitted(fence, dtype):
 
 @pytest.mark.parametrize("dtype", ["f4", "i2", "u1"])
 def test_rows_that_take_quicker_products(fence, dtype, monkeypatch):
-    monkeypatch.setattr(products, "_LEAST_PRODUCTS", {"integers": 0, "float32": 0})
+    monkeypatch.setattr(products, "_LEAST_PRODUCTS", 0)
+    monkeypatch.setattr(products, "_repays_checks", lambda *_: True)
     for p in (7, 67):
         X, y = small_numbers(2501, p, 2, dtype)
         expected = gda.LDA().fit(X.astype(float), y).covariance_

@@ -20,7 +20,8 @@ def eager(monkeypatch, kernel):
     if kernel == "blas":
         pytest.skip("BLAS sums in float64")
     passes, summed = [], summing._summed
-    monkeypatch.setattr(products, "_LEAST_PRODUCTS", {"integers": 0, "float32": 0})
+    monkeypatch.setattr(products, "_LEAST_PRODUCTS", 0)
+    monkeypatch.setattr(products, "_repays_checks", lambda *_: True)
     monkeypatch.setattr(summing, "_summed", lambda *a: passes.append(a[-1]) or summed(*a))
     return passes
 

@@ -2,6 +2,7 @@
 cimport native as c
 cimport numpy as cnp
 from libc.stddef cimport ptrdiff_t
+from libc.string cimport memset
 
 cnp.import_array()
 
@@ -50,7 +51,13 @@ cdef cnp.ndarray new_array(int number, ptrdiff_t size):
 cdef cnp.ndarray aligned_zeros(int number, ptrdiff_t size):
     """Zeros that start on a cache line, so that no vector straddles two."""
     cdef cnp.npy_intp length = size + c.GDA_LINE
-    cdef cnp.ndarray padded = cnp.PyArray_ZEROS(1, &length, number, 0)
+    # A fresh page that is read before it is written faults twice, and stops every other thread.
+    cdef bint is_large = size > 1 << 21
+    cdef cnp.ndarray padded = (
+        cnp.PyArray_ZEROS(1, &length, number, 0) if is_large else new_array(number, length)
+    )
+    if not is_large:
+        memset(cnp.PyArray_DATA(padded), 0, cnp.PyArray_NBYTES(padded))
     cdef size_t gap = (c.GDA_LINE - <size_t>cnp.PyArray_DATA(padded) % c.GDA_LINE) % c.GDA_LINE
     cdef ptrdiff_t start = gap // cnp.PyArray_ITEMSIZE(padded)
     return padded[start:start + size]

@@ -126,7 +126,12 @@ static void add_range_of_rows(void *context, ptrdiff_t index, int thread) {
             continue;
         }
         gda_place_window(job, rows, first, some.count);
-        if (job->x->columns) gda_stage_window(job, rows, 0, rows->x.n_rows);
+        if (job->x->columns) {
+            gda_stage_window(job, rows, 0, rows->x.n_rows);
+            own->queue.tile.columns = (gda_coming_columns){job->x->columns,
+                                                           job->x->columns + job->x->n_columns,
+                                                           {first + some.count, some.count, NULL}};
+        }
         gda_sort_window(job, rows);
         for (ptrdiff_t code = 0; code < job->n_codes; code++) {
             ptrdiff_t k = slots ? slots[code] : code;
@@ -240,6 +245,12 @@ static schedule make_schedule(const gda_fit_job *job, int n_threads) {
         // Long rows can be read in any order, so their window need not stay in cache.
         ptrdiff_t for_classes = job->n_codes * ROWS_PER_RUN,
                   cached = gda_min(LARGEST_WINDOW_BYTES, share) / row_bytes;
+        // A class with its own matrix ends a product with each run, which must be deep to repay it.
+        if (job->sums.kind == GDA_PER_CLASS) {
+            ptrdiff_t deep = job->arithmetic.sums->depth * job->arithmetic.sums->step_rows;
+            for_classes =
+                gda_max(for_classes, job->n_codes * gda_min(deep * 3 / 4, 2 * job->x->n_columns));
+        }
         plan.scattered = for_classes > cached && !job->x->columns && row_bytes >= LONG_ROW_BYTES;
         if (!plan.scattered) for_classes = gda_min(for_classes, cached);
         plan.window_rows = gda_max(gda_max(WINDOW_BYTES / (row_bytes + 8), for_classes), GDA_PAD);

@@ -223,6 +223,7 @@ typedef struct {
     double peak; // of integers: the largest sum of the squares of a pair
     gda_lookahead ahead;
     gda_coming coming; // the products fetch all of these
+    gda_coming_columns columns;
 } gda_tile;
 
 // Every strip's width divides this, and so the bounds of a block of a scatter matrix.

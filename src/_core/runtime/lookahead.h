@@ -37,6 +37,22 @@ static inline void gda_pace(gda_pacer *pacer, gda_lookahead *ahead, const gda_ma
     *ahead = (gda_lookahead){pacer->start, step};
 }
 
+// The same for a matrix that is described by columns: a stretch of each in turn.
+typedef struct {
+    const gda_run *column, *end;
+    gda_selection rows;
+} gda_coming_columns;
+
+// Aim at the next column, to cover it in so many fetches.
+static inline void gda_aim(gda_lookahead *ahead, gda_coming_columns *coming, ptrdiff_t n_fetches) {
+    ahead->step = 0;
+    if (coming->column == coming->end) return;
+    gda_run column = *coming->column++;
+    ahead->next = (uintptr_t)column.data + (uintptr_t)(coming->rows.first * column.stride);
+    ahead->step =
+        gda_clamp(gda_ceil_div(coming->rows.count * column.stride, n_fetches), 0, GDA_LINE);
+}
+
 // The same for picked rows, which lie scattered: they are fetched a few lines at a time.
 typedef struct {
     gda_run rows;

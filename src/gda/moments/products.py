@@ -18,9 +18,7 @@ from gda.inputs import Block, LabelledRows, take_rows
 from gda.moments.class_sums import ClassSums
 
 # So many multiplications repay a look at the rows, if those are this long.
-_LEAST_PRODUCTS, _LEAST_COLUMNS = {"integers": 2e7, "float32": 6e7}, 6
-# Rows for each column of a matrix that repay factoring it once more.
-_LEAST_ROWS = 5
+_LEAST_PRODUCTS, _LEAST_COLUMNS = 2e7, 6
 # Integers further than this from their class's centre fill a 32-bit sum too soon.
 _FARTHEST = 8000
 # The error of a float32 correlation r of n rows is about this times √((20 + 1000 r²) / n).
@@ -32,9 +30,16 @@ _TAIL_ROWS = 400
 _SMALLEST = 1e-10
 
 
-def _repays(products: str, structure: type[Covariances], n: int, p: int) -> bool:
-    is_large = p >= _LEAST_COLUMNS and n * p * (p + 8) / 2 >= _LEAST_PRODUCTS[products]
+def _suits(structure: type[Covariances], n: int, p: int) -> bool:
+    is_large = p >= _LEAST_COLUMNS and n * p * (p + 8) / 2 >= _LEAST_PRODUCTS
     return is_large and not structure.fits_columns_apart and not sums_with_blas(p)
+
+
+def _repays_checks(n: int, p: int, K: int, n_matrices: int) -> bool:
+    """In cycles: what float32 saves, against the first rows and a factor of each matrix."""
+    checks = 8e5 + 3000 * p + (1.5 * p + K) * p * p / 128 + 20 * K * p
+    checks += (1 + n_matrices) * p * p * (p / 60 + 6)
+    return n * p * (p + 24) / 128 > checks and n > 3 * p * n_matrices
 
 
 def integer_centres(
@@ -43,7 +48,7 @@ def integer_centres(
     """By code, whole numbers near its mean. None unless the block suits integer products."""
     columns = block if isinstance(block, list) else [block]
     n, p = len(columns[0]), len(block) if isinstance(block, list) else block.shape[1]
-    if not (_repays("integers", structure, n, p) and multiplies_integers()):
+    if not (_suits(structure, n, p) and multiplies_integers()):
         return None
     if not all(each.dtype.kind in "iub" and each.itemsize <= 2 for each in columns):
         return None
@@ -69,7 +74,7 @@ class Float32(NamedTuple):
         """None unless the first few rows suggest that the sums of all will bear it."""
         table, labels, _ = rows
         n, p = table.n_rows, table.n_columns
-        if not (table.float32 and n >= _LEAST_ROWS * p and _repays("float32", structure, n, p)):
+        if not (table.float32 and _suits(structure, n, p) and _repays_checks(n, p, 1, 1)):
             return None
         size, degrees = max(p, _TAIL_ROWS // 2), 0
         while degrees < 1.4 * p + 32:
@@ -79,7 +84,7 @@ class Float32(NamedTuple):
             degrees = size - len(values)
         slots, (_, stop, block) = range(len(values)), next(table.blocks(size))
         n_matrices = len(structure.by_covariance(np.zeros(len(slots))))
-        if n < _LEAST_ROWS * p * n_matrices or stop < size:
+        if stop < size or not _repays_checks(n, p, len(slots), n_matrices):
             return None
         first = _core.Sums(SharedCovariance.scatter, p, len(slots))
         if first.accumulate(block, codes, slots, None, False, "float32", n_threads) is None:
@@ -107,16 +112,19 @@ class Float32(NamedTuple):
         By matrix, they have the rounding of a sum of `n_rows`: their own, unless given.
         """
         core, slots = sums.core, list(range(len(sums.labels)))
-        counts, means = core.export_weights(slots)[0], core.export_means(slots)
+        counts, means = core.export_weights(slots)[0], core.means[: len(slots), 0]
         behind = sums.structure.by_covariance(counts)
         variances = core.variances(slots) * reciprocal(behind)[:, None]
-        sizes = np.where(variances > 0, np.sqrt(variances), np.abs(means))
-        if np.count_nonzero((sizes > 0) & (sizes < _SMALLEST)):
+        doubtful = (variances < _SMALLEST**2).any(axis=0)
+        sizes = np.where(
+            variances[:, doubtful] > 0, np.sqrt(variances[:, doubtful]), means[:, doubtful]
+        )
+        if np.count_nonzero((sizes != 0) & (np.abs(sizes) < _SMALLEST)):
             return False
         # A rare value can only be told from exact moments.
         if (
             len(behind) > 1
-            and _core.weakness(counts, means, variances, 0 * means, 1.1, 1e3) is not None
+            and _core.weakness(counts, means.copy(), variances, 0 * variances, 1.1, 1e3) is not None
         ):
             return False
         inflations = core.inflations(n_threads)[: len(behind)]

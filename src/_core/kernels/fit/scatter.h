@@ -55,6 +55,8 @@ static void add_products(gda_tile *tile, gda_block block, double *scatter) {
                 ptrdiff_t rows = gda_min(PANEL, block.end_row - i);
                 ptrdiff_t vectors = gda_min(TILE_VECTORS, gda_ceil_div(i + rows - j, LANES));
                 if (n_lines) gda_fetch_lines(&tile->coming, n_lines);
+                if (tile->columns.end)
+                    gda_aim(&tile->ahead, &tile->columns, depth * gda_ceil_div(rows * vectors, 12));
                 WITH_CONSTANT(width, rows, PANEL,
                               WITH_CONSTANT(n_vectors, vectors, TILE_VECTORS,
                                             scatter_block(tile, first, depth, i, j, width,
