@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from harness.agreement import same_labels
-from harness.cells import gda_job
+from harness.cells import SCOREBOARD, gda_job
 from harness.containers import CONTAINERS, as_bytes
 from harness.data import Shape, dataset
 
@@ -40,3 +40,13 @@ def test_container(race, plain, container, kind, method):
         target=1 / 1.5,
         rounds=6,
     )
+
+
+@pytest.mark.parametrize(("dtype", "size"), [("int8", 30), ("int16", 1000)])
+@pytest.mark.parametrize(("shape", "kind"), SCOREBOARD[2:], ids=str)
+def test_integer_fits(race, shape, kind, dtype, size):
+    X, y = dataset(shape)
+    X = (size * X).clip(np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype)
+    peers = {"gda on float64": gda_job(kind, "fit", X.astype(np.float64), y)}
+    ours, case = gda_job(kind, "fit", X, y), f"{shape} {kind} {dtype}"
+    race("Integer fits", case, ours, peers, agree=same_moments, target=2)

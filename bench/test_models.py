@@ -1,8 +1,6 @@
 """Missing values, leave-one-out, RDACV and sampling, beside what a user would otherwise write."""
 
-import gzip
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,8 +16,8 @@ from sklearn.pipeline import make_pipeline
 import gda
 from harness.agreement import same_numbers
 from harness.data import Shape, dataset
+from harness.large_sets import fashion_part
 
-FASHION = Path("/usr/share/datasets/fashion-mnist")
 KINDS = ["LDA", "QDA", "NaiveBayes"]
 
 
@@ -139,18 +137,10 @@ def test_rdacv(race, shape):
     race("Model choice", f"{shape} RDACV", lambda: ours.fit(X, y), peers, target=10, rounds=2)
 
 
-@pytest.mark.skipif(not FASHION.exists(), reason="needs Debian's dataset-fashion-mnist")
 def test_rdacv_on_fashion_mnist(race):
-    def read(part):
-        images, labels = (
-            np.frombuffer(gzip.decompress((FASHION / f"{part}-{name}.gz").read_bytes()), np.uint8)
-            for name in ("images-idx3-ubyte", "labels-idx1-ubyte")
-        )
-        return images[16:].reshape(-1, 784), labels[8:]
-
-    (X, y), clf, case = read("train"), gda.RDACV(), "3,000 Fashion-MNIST images"
+    (X, y), clf, case = fashion_part("train"), gda.RDACV(), "3,000 Fashion-MNIST images"
     row = race("Model choice", f"{case} RDACV", lambda: clf.fit(X[:3000], y[:3000]), {}, rounds=1)
-    accuracy = clf.score(*read("t10k"))
+    accuracy = clf.score(*fashion_part("t10k"))
     race.record("RDACV accuracy", case, {"test accuracy": accuracy, "seconds": row.ours})
     assert accuracy > 0.78
 

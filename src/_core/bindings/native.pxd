@@ -126,6 +126,9 @@ cdef extern from "runtime/cpu.h" nogil:
 
 
 cdef extern from "runtime/pool.h" nogil:
+    enum:
+        GDA_CYCLES_PER_THREAD
+
     ctypedef struct gda_thread_api:
         void *(*new_lock)() noexcept nogil
         int (*acquire)(void *, int) noexcept nogil
@@ -133,8 +136,7 @@ cdef extern from "runtime/pool.h" nogil:
         unsigned long (*start)(void (*)(void *) noexcept nogil, void *) noexcept nogil
 
     void gda_pool_reset(gda_thread_api)
-    void gda_pool_set_cores(int)
-    int gda_useful_threads(double, int)
+    void gda_pool_set_cores(int, bint)
 
 
 cdef extern from "runtime/blas.h" nogil:
@@ -301,6 +303,7 @@ cdef extern from "score/score.h" nogil:
         const void *whiteners
         const void *centres
         const void *dot_weights
+        bint fixes_first
         const gda_plan *projection
         gda_anchors anchors
         gda_sizes sizes

@@ -19,7 +19,8 @@ cdef class Plan:
 
     `weights` and `whiteners` apply to rows in their own units. The packed whiteners are shared
     with `like`, a plan that has the same ones. After a `projection`, the weights apply to its
-    scores. `anchors` are the means and the two limits of `gda_anchors`.
+    scores. Linear weights that lack a row fix the first score at 0. `anchors` are the means and
+    the two limits of `gda_anchors`.
     """
 
     cdef c.gda_plan c
@@ -61,8 +62,12 @@ cdef class Plan:
                 raise ValueError("this projection was packed for another plan")
             plan.projection, units = &projection.c, np.ones(projection.c.n_scores)
         if plan.form in (c.GDA_LINEAR, c.GDA_SHARED):
-            plan.weights = self.packed(weights, 1, n_scores, units, False, plan.blas, NULL)
             plan.intercepts = self.copied(intercepts, n_scores)
+            if len(weights) == n_scores - 1 > 0 and plan.form == c.GDA_LINEAR:
+                if projection is not None or anchors is not None:
+                    raise ValueError("only a plain plan can fix its first score")
+                plan.fixes_first, n_scores = True, n_scores - 1
+            plan.weights = self.packed(weights, 1, n_scores, units, False, plan.blas, NULL)
             if anchors is not None:
                 self.set_anchors(weights * units, anchors)
         if plan.form == c.GDA_LINEAR:
@@ -135,9 +140,9 @@ cdef class Plan:
 
     cdef const void *packed_for_dots(self, weights) except NULL:
         cdef ptrdiff_t lanes = self.c.kernels.lanes, p = self.c.n_features
-        padded = np.zeros((self.c.n_scores, c.gda_round_up(p, lanes)))
+        padded = np.zeros((len(weights), c.gda_round_up(p, lanes)))
         padded[:, :p] = weights
-        by_vector = padded.reshape(self.c.n_scores, -1, lanes).swapaxes(0, 1)
+        by_vector = padded.reshape(len(weights), -1, lanes).swapaxes(0, 1)
         numbers = self.new_numbers(padded.size)
         numbers.reshape(by_vector.shape)[:] = by_vector
         return cnp.PyArray_DATA(numbers)

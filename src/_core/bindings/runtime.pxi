@@ -18,7 +18,7 @@ cdef int pretended_cores = 0
 def count_cores():
     """Those that this process may run on now, as the pool is also told."""
     found = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    c.gda_pool_set_cores(pretended_cores or found or 1)
+    c.gda_pool_set_cores(pretended_cores or found or 1, not pretended_cores)
     return found or 1
 
 
@@ -46,7 +46,7 @@ if hasattr(os, "register_at_fork"):
 
 def repays_threads(double cycles):
     """Whether so much work would be shared out."""
-    return c.gda_useful_threads(cycles, 2) > 1
+    return cycles >= 2 * c.GDA_CYCLES_PER_THREAD
 
 
 cdef bint blas_loaded = False

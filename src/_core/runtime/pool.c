@@ -1,12 +1,11 @@
 #include "runtime/pool.h"
 
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <time.h>
 
 #include "runtime/util.h"
 
-enum { SPIN_NANOSECONDS = 100000, CYCLES_PER_THREAD = 25000 };
+enum { SPIN_NANOSECONDS = 100000 };
 
 typedef enum { IDLE, ASLEEP, OFFERED, WORKING, AWAITED } worker_state;
 
@@ -33,7 +32,7 @@ struct job {
 static struct {
     gda_thread_api api;
     atomic_int n_cores, n_workers, n_callers;
-    atomic_bool growing;
+    atomic_bool growing, spins;
     worker workers[GDA_MAX_THREADS];
 } pool;
 
@@ -44,7 +43,10 @@ void gda_pool_reset(gda_thread_api api) {
     atomic_store(&pool.growing, false);
 }
 
-void gda_pool_set_cores(int n_cores) { atomic_store(&pool.n_cores, n_cores); }
+void gda_pool_set_cores(int n_cores, bool are_real) {
+    atomic_store(&pool.n_cores, (int)gda_clamp(n_cores, 1, GDA_MAX_THREADS));
+    atomic_store(&pool.spins, are_real);
+}
 
 static bool change(worker *self, int from, int to) {
     return atomic_compare_exchange_strong(&self->state, &from, to);
@@ -59,7 +61,7 @@ static int64_t nanoseconds(void) {
 // Reading the clock is also what paces the loop. A clock that steps back ends the wait.
 static void spin_while(worker *self, int state) {
     int64_t start = nanoseconds();
-    while (atomic_load(&self->state) == state)
+    while (atomic_load(&pool.spins) && atomic_load(&self->state) == state)
         if ((uint64_t)(nanoseconds() - start) > SPIN_NANOSECONDS) return;
 }
 
@@ -131,7 +133,7 @@ static void take_a_share(job *tasks, int n_threads) {
     int n_helpers = atomic_load(&tasks->n_helpers);
     if (n_helpers > wanted) dismiss(tasks, wanted);
     if (n_helpers >= wanted) return;
-    grow((int)gda_min(gda_min(all, GDA_MAX_THREADS) - 1, wanted * n_callers));
+    grow((int)gda_min(all - 1, wanted * n_callers));
     hire(tasks, wanted);
 }
 
@@ -153,6 +155,7 @@ void gda_parallel_for(ptrdiff_t n_tasks, int n_threads, gda_task run, void *cont
 }
 
 int gda_useful_threads(double cycles, int n_threads) {
-    double worth = cycles / CYCLES_PER_THREAD;
-    return (int)gda_clamp(worth < n_threads ? (int)worth : n_threads, 1, GDA_MAX_THREADS);
+    double worth = cycles / GDA_CYCLES_PER_THREAD;
+    return (int)gda_clamp(worth < n_threads ? (int)worth : n_threads, 1,
+                          atomic_load(&pool.n_cores));
 }

@@ -3,9 +3,10 @@
 #ifndef GDA_POOL_H
 #define GDA_POOL_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
-enum { GDA_MAX_THREADS = 256 };
+enum { GDA_MAX_THREADS = 256, GDA_CYCLES_PER_THREAD = 25000 };
 
 // The host's threads and locks. A lock may be released by another thread than took it.
 typedef struct {
@@ -17,8 +18,8 @@ typedef struct {
 
 // Call once at start, and again in the child after a fork, which the workers do not survive.
 void gda_pool_reset(gda_thread_api api);
-// No more threads than this work at once.
-void gda_pool_set_cores(int n_cores);
+// No more threads than this work at once. They spin only on cores that are real.
+void gda_pool_set_cores(int n_cores, bool are_real);
 
 typedef void (*gda_task)(void *context, ptrdiff_t task, int thread);
 

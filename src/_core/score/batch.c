@@ -44,7 +44,7 @@ bool gda_suits_dots(const gda_score_kernels *kernels, ptrdiff_t n_features, ptrd
 static bool streams_columns(const gda_matrix *x, const gda_plan *plan) {
     if (plan->projection) return streams_columns(x, plan->projection);
     return x->columns && plan->form == GDA_LINEAR && !plan->blas && !plan->anchors.weights &&
-           are_few(plan->kernels, plan->n_scores);
+           are_few(plan->kernels, plan->n_scores - plan->fixes_first);
 }
 
 // An odd number of tiles, so that a batch's strided features spread over the cache's sets.
@@ -144,8 +144,23 @@ static void score_projected(const gda_matrix *x, const gda_plan *plan, gda_batch
     batch->ahead = stage.ahead;
 }
 
+static void score_all_but_first(const gda_matrix *x, const gda_plan *plan, gda_batch *batch) {
+    gda_plan others = *plan;
+    char *first = batch->scores;
+    others.fixes_first = false, others.n_scores--;
+    others.intercepts = (const char *)plan->intercepts + plan->kernels->size;
+    batch->scores = first + batch->stride * plan->kernels->size;
+    gda_compute_scores(x, &others, batch);
+    batch->scores = first;
+    memset(first, 0, (size_t)(batch->stride * plan->kernels->size));
+}
+
 void gda_compute_scores(const gda_matrix *x, const gda_plan *plan, gda_batch *batch) {
     const gda_score_kernels *kernels = plan->kernels;
+    if (plan->fixes_first) {
+        score_all_but_first(x, plan, batch);
+        return;
+    }
     if (plan->projection) {
         score_projected(x, plan, batch);
         return;

@@ -27,6 +27,7 @@ typedef struct gda_plan {
     ptrdiff_t n_features, n_scores;
     const void *scale, *shift, *weights, *intercepts, *whiteners, *centres;
     const void *dot_weights; // if given, a linear plan's weights as `dots` takes them
+    bool fixes_first;        // a linear plan's first score is 0, and has no weights
     // If given, a linear plan whose scores stand for the features under the `weights`.
     const struct gda_plan *projection;
     // If these have weights, the `intercepts` lack the offsets, and the `shift` is 0.

@@ -68,7 +68,7 @@ def _summed(rows: LabelledRows, how: Summing, is_low_rank: bool, quick: str | No
     schema, sums, n_skipped, all_slots = table.schema, None, 0, []
     p = 1 if is_low_rank else structure.rows_needed(table.n_columns)
     plain = "blas" if sums_with_blas(p) else "float64"
-    cycles = table.n_columns * (p + 1) / 2 / _PRODUCTS_PER_CYCLE
+    cycles = table.n_columns * (p + 1) / 2 / _PRODUCTS_PER_CYCLE / (2 if quick == "float32" else 1)
     for start, stop, block in table.blocks(
         min(_BLOCK_ROWS, max(256, step_size(cycles, n_threads)))
     ):
@@ -111,10 +111,14 @@ def _are_few(structure: type[Covariances], rows: LabelledRows, joins_matrices: b
         most = _FEW_ROWS if p >= _LARGE_MATRICES else 0
     if suits_rows(structure, p, np.array([n]), most):
         return True
-    # Only if as many classes as rows would do are the labels worth a look.
-    if n > _BLOCK_ROWS or not suits_rows(structure, p, np.ones(n, np.intp), most):
-        return False
-    return suits_rows(structure, p, np.bincount(rows.labels.encode(0, n, 1)[0].to_numpy()), most)
+    # Only if as many classes as rows would do are the labels worth a look, and the first may tell.
+    for size in sorted({min(n, 16 * p), n}):
+        if n > _BLOCK_ROWS or not suits_rows(structure, p, np.ones(size, np.intp), most):
+            return False
+        sizes = np.bincount(rows.labels.encode(0, size, 1)[0].to_numpy())
+        if sizes.max() >= p:
+            return False
+    return suits_rows(structure, p, sizes, most)
 
 
 def _scatter_rows(

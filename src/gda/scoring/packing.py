@@ -17,6 +17,7 @@ _NEAR = 1e-3
 _CONTENTION = 10.0
 # Roundings in a squared distance, for each unit of distance and of its terms' size.
 _PER_DISTANCE = 10.0
+_FEW_CLASSES, _LONG_ROWS = 24, 96
 # The kernels cut long sums into short ones.
 _ROOT_OF_CHAIN = 8
 
@@ -72,6 +73,28 @@ def moved(formula: Formula, origin: Floats) -> Formula:
     return replace(formula, origin=origin, intercepts=intercepts, centres=centres, anchors=None)
 
 
+def against_first(formula: Formula) -> Formula:
+    """With the first class's score taken off every score, if that spares a good share of the work.
+
+    The others' weights then lengthen, and their rounding with them: only so much is accepted.
+    """
+    weights, intercepts, offsets = formula.weights, formula.intercepts, formula.offsets
+    if weights is None or intercepts is None or formula.anchors is not None or projects(formula):
+        return formula
+    if len(weights) > _FEW_CLASSES or len(formula.origin) < _LONG_ROWS or offsets[0] == -np.inf:
+        return formula
+    gaps, variances = weights - weights[0], np.square(formula.deviations)
+    if (np.square(gaps) @ variances).max() > 4.5 * np.median(np.square(weights) @ variances):
+        return formula
+    return replace(
+        formula,
+        weights=gaps,
+        intercepts=intercepts - intercepts[0],
+        offsets=offsets - offsets[0],
+        loadings=None,
+    )
+
+
 def frame_of(formula: Formula) -> tuple[Floats, Floats, Floats]:
     """The units of the kernels' features, which are ``x * scale - shift``; and those two."""
     scale = (formula.deviations > 0) / (units := units_of(formula))
@@ -104,6 +127,9 @@ def pack(formula: Formula, blas: bool, **float32: Any) -> _core.Plan:
         terms["projection"] = _core.Plan(
             "linear", *frame, zeros, weights=formula.directions, intercepts=zeros
         )
+    elif covariances is None and weights is not None and intercepts is not None:
+        is_fixed = len(weights) > 1 and intercepts[0] == 0 and not np.count_nonzero(weights[0])
+        weights = weights[1:] if is_fixed and formula.anchors is None else weights
     terms |= {"weights": weights, "intercepts": intercepts}
     if covariances is None:
         return _core.Plan("linear", *frame, formula.offsets, **terms)

@@ -15,7 +15,7 @@ from gda.gaussians.formula import unchanged
 from gda.inputs import Block, Table, as_table, take_rows
 from gda.inputs.table import rows_per_copy
 from gda.scoring.outputs import POSITION, Output, Results, scores_for
-from gda.scoring.packing import float32_plan, float64_plan
+from gda.scoring.packing import against_first, float32_plan, float64_plan
 from gda.scoring.screen import LEAST_PRUNED, rows_to_repay_screen, screen_of
 
 #: In deviations: where a row's direction alone decides its class, and its squares still fit.
@@ -28,7 +28,7 @@ _FUNCTION_NUMBERS, _FUNCTION_ROWS = 1 << 17, 48
 _FLOAT32_CYCLES = 2e4
 # Labels of so many float64 rows, that cost more than this each, are first tried in float32.
 _ROUNDED_ROWS, _ROUNDED_CYCLES = 256, 12
-_BLOCK_ROWS = 1 << 22
+_BLOCK_ROWS, _SURE_COLUMNS = 1 << 22, 128
 # So many rows show whether a screen pays, and whether pruning does. It takes no fewer than these.
 _TRIAL_ROWS, _LEAST_SCREENED = 288, 48
 
@@ -216,6 +216,12 @@ class Scorer:
             degrees = max(int(np.count_nonzero(self.formula.deviations)) - 2, 0)
             return 1e-4 * math.sqrt(3 * degrees) * self.formula.gain**2
         limit = {"label": 2e-2, "proba": 5e-3, "top": 5e-3}.get(output.kind, 4e-4)
+        if (
+            self.formula.covariances
+            and len(self.formula.origin) >= _SURE_COLUMNS
+            and output.kind in ("proba", "top")
+        ):
+            limit *= 6  # most rows are then sure enough of their class to bear it
         if self.formula.covariances and output.kind in ("scores", "distances", "log_sum"):
             limit += 1e-4 * len(self.formula.origin) / 2  # these are held to a relative error
         return limit
@@ -244,7 +250,8 @@ class Scorer:
 
 def scorer_of(gaussians: Gaussians, outputs: tuple[Output, ...], *settings: Any) -> Scorer:
     """The scorer of complete rows. `settings` are the further arguments of a `Scorer`."""
-    return Scorer(gaussians.formula(scores_for(outputs)), outputs, *settings)
+    formula = gaussians.formula(scores := scores_for(outputs))
+    return Scorer(against_first(formula) if scores == "posterior" else formula, outputs, *settings)
 
 
 def assign(results: Results, places: Indices, some: Results) -> None:
