@@ -74,7 +74,7 @@ def sentences():
         X = np.concatenate(list(embedded([each for module in modules for each in module])))
         np.savez(CACHE, X=X, y=np.arange(len(modules)).repeat(list(map(len, modules))))
     with np.load(CACHE) as stored:
-        # The encoder's last layer ties one column to the others, which no peer survives.
-        X, y = stored["X"][:, :-1].astype(np.float32), stored["y"]
+        X, y = stored["X"].astype(np.float32), stored["y"]
+    X = X[:, X.std(axis=0) > 1e-6]  # the peers cannot square its three tiny columns in float32
     training = np.random.default_rng(0).permutation(np.flatnonzero(np.arange(len(y)) % 3))
-    return X[training], y[training], X[::3].copy()
+    return np.ascontiguousarray(X[training]), y[training], X[::3].copy()

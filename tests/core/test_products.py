@@ -22,7 +22,7 @@ def eager(monkeypatch, kernel):
     passes, summed = [], summing._summed
     monkeypatch.setattr(products, "_LEAST_PRODUCTS", 0)
     monkeypatch.setattr(products, "_repays_checks", lambda *_: True)
-    monkeypatch.setattr(summing, "_summed", lambda *a: passes.append(a[-1]) or summed(*a))
+    monkeypatch.setattr(summing, "_summed", lambda *a: passes.append(a[3]) or summed(*a))
     return passes
 
 
@@ -72,18 +72,20 @@ def test_integers_in_many_blocks(eager, monkeypatch):
 def tailed(name, n, p):
     X, y = make_data(n, p, 3, spread=2)
     spikes = np.sqrt(5 / np.random.default_rng(0).chisquare(5, (n, 1)))
-    shapes = {"plain": X, "far": X + 1000, "binary": (X > 0) * 0.37 + 0.11, "heavy": X * spikes}
+    shapes = {"plain": X, "far": X + 1000, "binary": (X > X.mean(axis=0)) * 0.37 + 0.11, "heavy": X * spikes}
+    shapes["any units"] = X * np.r_[1e-33, 1e30, 4e-9, np.ones(p - 3)]
     return shapes[name].astype(np.float32), y
 
 
-@pytest.mark.parametrize("name", ["plain", "far", "binary", "heavy"])
+@pytest.mark.parametrize("name", ["plain", "far", "any units", "binary", "heavy"])
 @pytest.mark.parametrize(("p", "order", "n_threads"), [(7, "C", 1), (50, "F", 2), (197, "C", 7)])
 @pytest.mark.parametrize("estimator", [gda.LDA, gda.QDA])
 def test_float32_keeps_probabilities(eager, estimator, name, p, order, n_threads):
     X, y = tailed(name, 9000, p)
     rows, exact = np.array(X[:8000], order=order), X.astype(np.float64)
     clf = estimator(shrinkage=0, n_threads=n_threads).fit(rows, y[:8000])
-    expected = Reference(estimator.__name__, exact[:8000], y[:8000]).predict_proba(exact[8000:])
+    plain = exact / exact.std(axis=0)
+    expected = Reference(estimator.__name__, plain[:8000], y[:8000]).predict_proba(plain[8000:])
     assert_allclose(clf.predict_proba(exact[8000:]), expected, rtol=0, atol=1e-5)
     assert clf.moments_.is_rounded or name in ("binary", "heavy")
 
@@ -102,10 +104,6 @@ def spoilt(name, X, y):
             X[np.flatnonzero(y == k)[-count:], 0] = 0.3
     elif name == "wild row":
         X[-1] = 3e3
-    elif name == "tiny":
-        X[:, 0] *= 1e-24
-    elif name == "huge":
-        X[:, 0] *= 1e22
     else:
         X[:, 0] = 0
         X[late, 0] = 1e-25 * rng.normal(size=len(X[late]))
@@ -115,7 +113,7 @@ def spoilt(name, X, y):
 @pytest.mark.filterwarnings("ignore::gda.SingularCovarianceWarning")
 @pytest.mark.parametrize(
     "name",
-    ["derived", "thin", "derived in one class", "rare", "wild row", "tiny", "huge", "tiny later"],
+    ["derived", "thin", "derived in one class", "rare", "wild row", "tiny later"],
 )
 def test_rows_that_need_float64_get_it(eager, name):
     X, y = tailed("plain", 6000, 12)

@@ -247,6 +247,16 @@ cdef class Sums:
                 most[j] = max(most[j], mean + root * row)
         return result.reshape(2, p)
 
+    def scale_column(self, ptrdiff_t j, double factor):
+        """As if that column had been multiplied by this."""
+        if not 0 <= j < self.c.n_features or self.c.kind == c.GDA_VARIANCES:
+            raise IndexError("no such column in these matrices")
+        shape = self.n_matrices, self.c.n_features, self.stride
+        matrices = self.view(self.c.scatter, self.c.means).reshape(shape)
+        matrices[:, j] *= factor
+        matrices[:, :, j] *= factor
+        self.means[:, :, j] *= factor
+
     def import_scatter(self, scatter):
         """Set the scatter of every class, from the shape that `export_scatter` gives."""
         rows = c.gda_matrix_size(&self.c) // self.stride
@@ -268,11 +278,11 @@ cdef class Sums:
         return copy
 
     def accumulate(self, block, Codes labels not None, slots, weights, bint skip_incomplete,
-                   str products, int n_threads, centres=None):
+                   str products, int n_threads, frame=None):
         """Add rows. Returns how many were skipped, or None if bad input has spoilt the sums.
 
-        The `products` are "float64", "blas", "float32" or "integers". The last are of rows less
-        the `centres` of their codes.
+        The `products` are "float64", "blas", "float32" or "integers". For float32, `frame` is
+        the scale of each column; for integers, the centres of each code.
         """
         cdef c.gda_matrix x
         _alive = describe(block, &x)
@@ -280,7 +290,7 @@ cdef class Sums:
             raise ValueError("the rows do not fit these sums")
         cdef cnp.ndarray classes = self.checked_slots(slots)
         cdef c.gda_fit_job job = c.gda_fit_job(
-            arithmetic=c.gda_arithmetic(target.fit, target.fit.sums, products == "blas"),
+            arithmetic=c.gda_arithmetic(target.fit, target.fit.sums, products == "blas", NULL),
             x=&x,
             codes=<int32_t *>contiguous(labels.codes, cnp.NPY_INT32, x.n_rows),
             slots=<ptrdiff_t *>cnp.PyArray_DATA(classes),
@@ -299,10 +309,14 @@ cdef class Sums:
         elif products != "float64":
             if weights is not None or skip_incomplete or self.c.kind == c.GDA_VARIANCES:
                 raise ValueError("these sums need float64")
+        if products == "float32":
+            scale = np.zeros(c.gda_round_up(x.n_columns, c.GDA_ROW_PAD), np.float32)
+            scale[:x.n_columns] = frame
             job.arithmetic.sums = target.float32_sums
-        if products == "integers":
+            job.arithmetic.scale = <float *>cnp.PyArray_DATA(scale)
+        elif products == "integers":
             job.arithmetic.sums = target.integer_sums
-            job.centres = doubles(centres, job.n_codes * x.n_columns)
+            job.centres = doubles(frame, job.n_codes * x.n_columns)
         self.settle(job.slots, job.n_codes)
         with nogil:
             status = c.gda_accumulate(&job, &n_skipped)

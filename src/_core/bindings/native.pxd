@@ -173,6 +173,7 @@ cdef extern from "fit/accumulate.h" nogil:
         const gda_fit_kernels *kernels
         const gda_sum_kernels *sums
         bint blas
+        const float *scale
 
     ctypedef struct gda_fit_job:
         gda_arithmetic arithmetic

@@ -218,7 +218,8 @@ static void lay_out(gda_arena *arena, schedule *plan) {
 static bool suits_sieve(const gda_fit_job *job) {
     ptrdiff_t p = job->x->n_columns, operations = job->n_codes * (3 + 3 * p + p * (p + 1) / 2);
     return p <= GDA_SIEVE_WIDTH && job->n_codes <= GDA_SIEVE_CLASSES && !job->skip_incomplete &&
-           !job->centres && operations <= 28 * job->arithmetic.kernels->lanes;
+           job->arithmetic.sums->type == GDA_F64 &&
+           operations <= 28 * job->arithmetic.kernels->lanes;
 }
 
 static ptrdiff_t copy_bytes(gda_sums copy, ptrdiff_t n_classes) {

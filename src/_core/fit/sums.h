@@ -41,10 +41,13 @@ typedef struct {
     const gda_fit_kernels *kernels;
     const gda_sum_kernels *sums;
     bool blas;
+    // For float32, whose squares have little range: by column, powers of two that the rows are
+    // multiplied by. The sums are then of those products.
+    const float *scale;
 } gda_arithmetic;
 
 static inline gda_arithmetic gda_in_float64(gda_arithmetic any) {
-    return (gda_arithmetic){any.kernels, any.kernels->sums, any.blas};
+    return (gda_arithmetic){any.kernels, any.kernels->sums, any.blas, NULL};
 }
 
 gda_tile gda_new_tile(gda_arena *arena, const gda_sum_kernels *kernels, ptrdiff_t n_columns,

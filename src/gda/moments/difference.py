@@ -111,7 +111,7 @@ def _check_float32(rest: ClassSums) -> None:
     peaks, variances = totals(rest.peaks_by_slot()), rest.variances(slots)
     shares = np.divide(variances, peaks, np.ones(peaks.shape), where=peaks > 0).min(axis=1)
     as_if = totals(rest.core.weights[slots, 0]) * np.minimum(shares, 1)
-    if not (as_if.all() and Float32().spares(rest, 1, as_if)):
+    if not (as_if.all() and Float32(np.ones(0)).spares(rest, 1, as_if)):
         raise ValueError(
             "subtracting these moments would leave too few digits, since an estimator summed "
             "float32 rows in float32: gather them with Moments.update, which never does"
@@ -197,7 +197,7 @@ def _flat_cells(left: _Side, peaks: Floats, sums: SumsArrays) -> Mask:
     is_constant = (totals(1.0 * ((weights > 0) & ~is_whole)) == 0) | agree
 
     is_excused = is_flat & (is_negligible | is_constant | (degrees < 1e-6))
-    is_excused |= is_negligible & (degrees < _FEW_ROWS)
+    is_excused |= is_negligible & (degrees < _FEW_ROWS) | (totals(weights) == 0)
     if (is_lost := is_doubtful & ~is_excused).any():
         _too_few_digits(_place(sums, is_lost))
     return np.asarray(is_flat)

@@ -63,8 +63,10 @@ def integer_centres(
 
 
 class Float32(NamedTuple):
-    """The rounding of float32 products, for rows whose tails make it this many times worse."""
+    """Products in float32, of rows whose `tails` make the rounding so many times worse."""
 
+    #: Powers of two that bring the columns near enough to 1 for float32 to hold their squares.
+    scale: Floats
     tails: float = 1.0
 
     @classmethod
@@ -86,17 +88,23 @@ class Float32(NamedTuple):
         n_matrices = len(structure.by_covariance(np.zeros(len(slots))))
         if stop < size or not _repays_checks(n, p, len(slots), n_matrices):
             return None
-        first = _core.Sums(SharedCovariance.scatter, p, len(slots))
-        if first.accumulate(block, codes, slots, None, False, "float32", n_threads) is None:
+        first, some = _core.Sums(SharedCovariance.scatter, p, len(slots)), slice(_TAIL_ROWS)
+        gaps = take_rows(block, some)
+        exponents = np.frexp(np.fmax(gaps.max(axis=0), -gaps.min(axis=0)))[1]
+        scale = np.ldexp(1.0, -exponents.clip(-125, 125) * (np.abs(exponents) > 20))
+        if first.accumulate(block, codes, slots, None, False, "float32", n_threads, scale) is None:
             return None
-        some = slice(_TAIL_ROWS)
-        gaps = take_rows(block, some) - first.export_means(codes.to_numpy()[some].tolist())
+        gaps = gaps * scale - first.export_means(codes.to_numpy()[some].tolist())
         # Log-odds grow with a row's distance, or with its square if each class has a matrix.
-        rounding = cls(_tails(gaps, 1 if n_matrices > 1 else 0.5))
+        rounding = cls(scale, _tails(gaps, 1 if n_matrices > 1 else 0.5))
         # Few rows overstate the inflation by a known factor.
         bias = (degrees - p) / degrees / (1 - p * n_matrices / n)
         risk = rounding._risks(first.inflations(1), n / n_matrices)[0] * bias
         return rounding if risk < _TOLERATED else None
+
+    def unscale(self, sums: ClassSums) -> None:
+        for j in np.flatnonzero(self.scale != 1).tolist():
+            sums.core.scale_column(j, 1 / self.scale[j])
 
     def _risks(self, inflations: Floats, n_rows: Floats | float) -> Floats:
         """By matrix: how far the probabilities of rows like the fit's may move."""

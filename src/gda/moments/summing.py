@@ -51,9 +51,12 @@ def sums_of(rows: LabelledRows, how: Summing, joins_matrices: bool, may_round: b
     ):
         rounding = Float32.if_promising(how.structure, rows, how.n_threads) if may_round else None
         with contextlib.suppress(_NeedsFloat64):
-            sums = _summed(rows, how, False, "float32" if rounding else "integers")
-            sums.is_rounded = rounding is not None
-            if rounding is None or rounding.spares(sums, how.n_threads):
+            if rounding is None:
+                return _summed(rows, how, False, "integers")
+            sums = _summed(rows, how, False, "float32", rounding.scale)
+            if rounding.spares(sums, how.n_threads):
+                rounding.unscale(sums)
+                sums.is_rounded = True
                 return sums
     return _summed(rows, how, is_low_rank, None)
 
@@ -62,7 +65,13 @@ class _NeedsFloat64(Exception):
     """Some value is beyond the quicker products."""
 
 
-def _summed(rows: LabelledRows, how: Summing, is_low_rank: bool, quick: str | None) -> ClassSums:
+def _summed(
+    rows: LabelledRows,
+    how: Summing,
+    is_low_rank: bool,
+    quick: str | None,
+    frame: Floats | None = None,
+) -> ClassSums:
     """With the `quick` products in the blocks that suit them."""
     (table, labels, weights), (structure, half_life, skip_incomplete, n_threads) = rows, how
     schema, sums, n_skipped, all_slots = table.schema, None, 0, []
@@ -80,10 +89,11 @@ def _summed(rows: LabelledRows, how: Summing, is_low_rank: bool, quick: str | No
         else:
             sums = sums or ClassSums.empty(structure, schema, _NO_LABELS, is_low_rank)
             sums, slots = sums.including(values)
-        centres = integer_centres(structure, block, codes) if quick == "integers" else None
-        if quick == "float32" or (quick and centres is not None):
+        if quick == "integers":
+            frame = integer_centres(structure, block, codes)
+        if quick and frame is not None:
             if (
-                sums.core.accumulate(block, codes, slots, None, False, quick, n_threads, centres)
+                sums.core.accumulate(block, codes, slots, None, False, quick, n_threads, frame)
                 is None
             ):
                 raise _NeedsFloat64

@@ -56,7 +56,7 @@ def with_float32_origin(formula: Formula) -> Formula | None:
     """The same scores, from the nearest origin that float32 holds. None if it lacks the range."""
     units, is_used = units_of(formula), formula.deviations > 0
     shift = formula.origin * is_used / units
-    if not ((np.abs(np.log2(units)) < 100).all() and (np.abs(shift) < 1e30).all()):
+    if not ((np.abs(np.log2(units)) < 125).all() and (np.abs(shift) < 1e30).all()):
         return None
     return moved(formula, np.where(is_used, shift.astype(np.float32) * units, formula.origin))
 

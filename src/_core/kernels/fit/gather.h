@@ -14,7 +14,7 @@ static ptrdiff_t keep_complete(const gda_matrix *x, int32_t *picks, ptrdiff_t co
     for (ptrdiff_t r = 0; r < count; r++) {
         unsigned finite = ALL_LANES, infinite = 0;
         for (ptrdiff_t j = 0; j < x->n_columns; j += LANES) {
-            vreal values = load_from_row(x, x->rows.type, picks[r], j, splat(0), true);
+            vreal values = load_from_row(x, x->rows.type, picks[r], j, splat(1), splat(0), true);
             vreal sizes = magnitude(first_lanes(values, x->n_columns - j));
             finite &= lanes_below(sizes, splat(INFINITY));
             infinite |= lanes_below(splat(0x1.fffffffffffffp1023), sizes);
@@ -71,11 +71,13 @@ INLINE void absorb_columns(const gda_matrix *x, gda_type type, const class_run *
     ptrdiff_t count = run->count, strip = tile->strip;
     ptrdiff_t last_width = x->n_columns - j - (n_vectors - 1) * LANES;
     real *to = tile_end(tile, j);
-    vreal pivot[TILE_VECTORS], centre[TILE_VECTORS];
+    vreal scale[TILE_VECTORS], pivot[TILE_VECTORS], centre[TILE_VECTORS];
     vhalf totalled[TILE_VECTORS][HALVES] = {0};
     UNROLL
     for (int v = 0; v < n_vectors; v++) {
-        pivot[v] = load_from_row(&source, type, run->pivot, j + v * LANES, splat(0), near_end);
+        scale[v] = GDA_BITS == 64 ? splat(1) : load((const real *)tile->scale + j + v * LANES);
+        pivot[v] =
+            load_from_row(&source, type, run->pivot, j + v * LANES, scale[v], splat(0), near_end);
         if (v == n_vectors - 1) pivot[v] = first_lanes(pivot[v], last_width);
     }
     for (ptrdiff_t r = 0; r < count;) {
@@ -85,7 +87,8 @@ INLINE void absorb_columns(const gda_matrix *x, gda_type type, const class_run *
             ptrdiff_t row = picks[r];
             UNROLL
             for (int v = 0; v < n_vectors; v++) {
-                vreal value = load_from_row(&source, type, row, j + v * LANES, pivot[v], near_end);
+                vreal value =
+                    load_from_row(&source, type, row, j + v * LANES, scale[v], pivot[v], near_end);
                 if (v == n_vectors - 1) value = first_lanes(value, last_width);
                 sum[v] += weighted ? (real)weights[r] * value : value;
                 store(to + r * strip + v * LANES, value);

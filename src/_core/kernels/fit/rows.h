@@ -20,11 +20,12 @@ INLINE const char *place_in_row(const gda_matrix *x, gda_type type, ptrdiff_t ro
     return near_end ? within(x, from, type, spare) : from;
 }
 
-// Columns j to j + LANES of a row, less `shift`. Lanes past the last column hold anything.
+// Columns j to j + LANES of a row, times `scale` and less `shift`. Lanes past the last column hold
+// anything.
 INLINE vreal load_from_row(const gda_matrix *x, gda_type type, ptrdiff_t row, ptrdiff_t j,
-                           vreal shift, bool near_end) {
+                           vreal scale, vreal shift, bool near_end) {
     spare_vector spare;
-    return load_centred(place_in_row(x, type, row, j, near_end, &spare), type, splat(1), shift);
+    return load_centred(place_in_row(x, type, row, j, near_end, &spare), type, scale, shift);
 }
 
 // Whether reading these rows in whole vectors would pass the end of the caller's memory.
