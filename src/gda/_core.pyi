@@ -138,6 +138,7 @@ class Plan:
         centres: _Floats | None = None,
         error: Mapping[str, float] | None = None,
         sizes: Mapping[str, float] | None = None,
+        shares: _Floats | None = None,
         gain: float = 1,
         like: Plan | None = None,
         projection: Plan | None = None,

@@ -68,3 +68,14 @@ def test_the_estimate_exceeds_the_error(kernel, p, far):
         for covariance in (C, [C, C * (1 + 0.3 / np.sqrt(p)), C]):
             cases.append((gda.Model.from_parameters(means, covariance), C))
     assert max(error_over_estimate(model, awkward_rows(C, rng)) for model, C in cases) < 1
+
+
+@pytest.mark.parametrize("p", [20, 150, 700])
+def test_probabilities_of_classes_whose_weights_differ_in_length(kernel, p):
+    rng = np.random.default_rng(p)
+    means = rng.normal(size=(30, p)) / np.sqrt(p) * np.geomspace(2, 60, 30)[:, None]
+    means = np.r_[means, means + rng.normal(size=(30, p)) / np.sqrt(p)]
+    X = (means[rng.integers(60, size=3000)] + rng.normal(size=(3000, p))).astype(np.float32)
+    model = gda.Model.from_parameters(means, np.eye(p))
+    found, exact = model.predict_proba(X), model.predict_proba(X.astype(np.float64))
+    assert np.abs(found - exact).max() < 1e-4

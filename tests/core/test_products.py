@@ -72,7 +72,12 @@ def test_integers_in_many_blocks(eager, monkeypatch):
 def tailed(name, n, p):
     X, y = make_data(n, p, 3, spread=2)
     spikes = np.sqrt(5 / np.random.default_rng(0).chisquare(5, (n, 1)))
-    shapes = {"plain": X, "far": X + 1000, "binary": (X > X.mean(axis=0)) * 0.37 + 0.11, "heavy": X * spikes}
+    shapes = {
+        "plain": X,
+        "far": X + 1000,
+        "binary": (X.mean(axis=0) < X) * 0.37 + 0.11,
+        "heavy": X * spikes,
+    }
     shapes["any units"] = X * np.r_[1e-33, 1e30, 4e-9, np.ones(p - 3)]
     return shapes[name].astype(np.float32), y
 

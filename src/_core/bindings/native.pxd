@@ -274,7 +274,7 @@ cdef extern from "score/score.h" nogil:
         GDA_STAGES
 
     ctypedef struct gda_sizes:
-        double weights, intercept, factor, centre, offset, ceiling
+        double weights, intercept, factor, centre, offset, ceiling, coherence
 
     ctypedef struct gda_screen:
         const gda_screen_kernels *kernels
@@ -308,6 +308,7 @@ cdef extern from "score/score.h" nogil:
         const gda_plan *projection
         gda_anchors anchors
         gda_sizes sizes
+        const float *shares
         ptrdiff_t whitener_size
         const double *offsets
         gda_error_bound error

@@ -29,7 +29,8 @@ cdef class Plan:
 
     def __cinit__(self, str form, bint float32, bint blas, units, scale, shift, offsets, *,
                   weights=None, intercepts=None, whiteners=None, centres=None, error=None,
-                  sizes=None, double gain=1, Plan like=None, Plan projection=None, anchors=None):
+                  sizes=None, shares=None, double gain=1, Plan like=None, Plan projection=None,
+                  anchors=None):
         cdef ptrdiff_t p = len(scale), n_scores = len(offsets)
         cdef c.gda_plan *plan = &self.c
         if min(p, n_scores) < 1 or len(units) != p:
@@ -51,6 +52,8 @@ cdef class Plan:
         plan.offsets = doubles(offsets, n_scores)
         if error is not None:
             plan.error, plan.sizes = error, sizes
+        if shares is not None and float32:
+            plan.shares = <const float *>self.copied(shares, n_scores)
         if plan.form == c.GDA_GIVEN:
             if p != n_scores:
                 raise ValueError("given scores need a feature each")

@@ -37,6 +37,7 @@ typedef struct {
 // Values stand on an estimate of it. The order of classes stands on a proof.
 typedef struct {
     gda_error_bound likely, certain;
+    const float *shares; // if given, by class: how much of the likely error its score can have
 } gda_errors;
 
 // Classes so far apart that each row is scored from the mean of the nearest. Both matrices are

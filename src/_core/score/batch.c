@@ -227,11 +227,10 @@ gda_errors gda_errors_of(const gda_matrix *x, const gda_plan *plan, bool few) {
         certain.root_per_norm = sqrt(2) * of_products * sizes.factor;
         certain.base += of_squares * sizes.offset, certain.per_gap = of_squares;
     }
-    // Equal terms round alike, and then reach a good part of the worst.
     gda_error_bound likely = plan->error;
-    likely.per_norm = fmax(likely.per_norm, certain.per_norm / 5);
-    likely.per_gap = fmax(likely.per_gap, certain.per_gap / 5);
-    return (gda_errors){likely, certain};
+    likely.per_norm = fmax(likely.per_norm, certain.per_norm * sizes.coherence);
+    likely.per_gap = fmax(likely.per_gap, certain.per_gap / 5); // squares are often alike
+    return (gda_errors){likely, certain, plan->shares};
 }
 
 ptrdiff_t gda_write_outputs(const gda_score_job *job, const gda_plan *plan, gda_batch *batch,

@@ -17,6 +17,7 @@ typedef enum {
 // its Frobenius norm, and that of a diagonal its largest entry.
 typedef struct {
     double weights, intercept, factor, centre, offset, ceiling;
+    double coherence; // the share of their worst that roundings may reach, if terms are alike
 } gda_sizes;
 
 // Parameters in one precision, laid out for one table of kernels, or as plain matrices for BLAS.
@@ -36,6 +37,7 @@ typedef struct gda_plan {
     const double *offsets;
     gda_error_bound error; // of float32: as estimated, and what a proof starts from
     gda_sizes sizes;
+    const float *shares; // for gda_errors
 } gda_plan;
 
 enum { GDA_STAGES = 5 };

@@ -18,6 +18,10 @@ _CONTENTION = 10.0
 # Roundings in a squared distance, for each unit of distance and of its terms' size.
 _PER_DISTANCE = 10.0
 _FEW_CLASSES, _LONG_ROWS = 24, 96
+# The share of their worst that a sum's roundings reach: if its terms can be equal, and if not.
+_COHERENT, _SLIGHTLY_COHERENT, _PER_RANDOM_SUM = 0.2, 0.08, 8
+# An error that no probability feels.
+_HARMLESS = 3e-4
 # The kernels cut long sums into short ones.
 _ROOT_OF_CHAIN = 8
 
@@ -49,7 +53,14 @@ def float32_plan(formula: Formula, blas: bool, tolerated: float) -> _core.Plan |
     typical = bound["base"] + bound["per_norm"] * norm + bound["per_gap"] * gap
     typical += (bound["root_base"] + bound["root_per_norm"] * norm) * np.sqrt(gap)
     is_sound = typical <= tolerated and max(sizes.values()) < 1e30
-    return pack(rounded, blas, error=bound, sizes=sizes) if is_sound else None
+    if not is_sound:
+        return None
+    shares = None
+    if rounded.intercepts is not None and not rounded.covariances and typical > _HARMLESS:
+        constants = np.abs(rounded.intercepts) + sizes["offset"]
+        parts = _norms(rounded) / (sizes["weights"] or 1), constants / (sizes["intercept"] or 1)
+        shares = np.maximum(*parts)
+    return pack(rounded, blas, error=bound, sizes=sizes, shares=shares)
 
 
 def with_float32_origin(formula: Formula) -> Formula | None:
@@ -148,18 +159,35 @@ def pack(formula: Formula, blas: bool, **float32: Any) -> _core.Plan:
     return plan
 
 
+def _norms(formula: Formula) -> Floats:
+    """By class: what bounds the sum of the sizes of its products with a row of length 1."""
+    weights, units = formula.weights, units_of(formula)
+    if projects(formula) and formula.loadings is not None and formula.directions is not None:
+        weights = np.abs(formula.loadings) @ np.abs(formula.directions)
+    assert weights is not None
+    norms: Floats = np.sqrt(np.square(weights) @ np.square(units))
+    return norms
+
+
+def _are_unlike(weights: Floats) -> bool:
+    """Whether few weights of any row are equal. Equal products round alike, which adds up."""
+    sizes = np.sort(np.abs(weights), axis=1)
+    repeats = np.count_nonzero(np.diff(sizes) < 1e-5 * sizes[:, 1:], axis=1)
+    return bool(repeats.max() < 0.1 * weights.shape[1])
+
+
 def sizes_of(formula: Formula) -> dict[str, float]:
     """The terms of `gda_sizes`; and as "row", the longest of any whitener."""
     units, finite = units_of(formula), formula.offsets[np.isfinite(formula.offsets)]
     sizes = dict.fromkeys(("weights", "intercept", "factor", "row", "centre"), 0.0)
-    sizes |= {"offset": np.abs(finite).max(), "ceiling": finite.max()}
+    sizes |= {"offset": np.abs(finite).max(), "ceiling": finite.max(), "coherence": _COHERENT}
     if formula.weights is not None and formula.intercepts is not None:
-        norms = np.sqrt(np.square(formula.weights) @ np.square(units))
-        if projects(formula) and formula.loadings is not None and formula.directions is not None:
-            norms = np.linalg.norm(
-                np.abs(formula.loadings) @ np.abs(formula.directions * units), axis=1
-            )
-        sizes |= {"weights": norms.max(), "intercept": np.abs(formula.intercepts).max()}
+        sizes["weights"], sizes["intercept"] = (
+            _norms(formula).max(),
+            np.abs(formula.intercepts).max(),
+        )
+        if not projects(formula) and _are_unlike(formula.weights[:: 1 + len(finite) // 16] * units):
+            sizes["coherence"] = _SLIGHTLY_COHERENT
         sizes["intercept"] += sizes["offset"] * (formula.covariances is None)
     if formula.covariances is not None and formula.centres is not None:
         row, factor = formula.covariances.largest_stretches(units)
@@ -177,7 +205,8 @@ def error_bound(formula: Formula, sizes: dict[str, float], blas: bool) -> dict[s
     per_sum = 1.25 * (root_p if blas else min(root_p, _ROOT_OF_CHAIN)) + 6
     per_gap = root_p * (1 + one_by_one) + 6
     base = (root_p + 6) * sizes["offset"] * (covariances is not None) + per_sum * sizes["intercept"]
-    per_norm = per_sum * sizes["weights"]
+    is_random = sizes["coherence"] < _COHERENT and not blas
+    per_norm = (_PER_RANDOM_SUM if is_random else per_sum) * sizes["weights"]
     root_base, root_per_norm = _PER_DISTANCE * sizes["centre"], _PER_DISTANCE * sizes["row"]
     if covariances is not None and formula.intercepts is not None:
         # The one whitened row is longer than its distance to a class by that class's mean.

@@ -28,18 +28,18 @@ static ptrdiff_t keep_complete(const gda_matrix *x, int32_t *picks, ptrdiff_t co
 // The shares of the old and the new rows in a class's weight.
 typedef struct {
     double old, added;
-} shares;
+} weight_shares;
 
-static inline shares add_weight(gda_class totals, double weight, double squared_weight) {
+static inline weight_shares add_weight(gda_class totals, double weight, double squared_weight) {
     double before = totals.weight[0], after = before + weight;
     totals.weight[0] = after;
     totals.weight[1] += squared_weight;
-    return after > 0 ? (shares){before / after, weight / after} : (shares){1, 0};
+    return after > 0 ? (weight_shares){before / after, weight / after} : (weight_shares){1, 0};
 }
 
 // Move a register's columns of the mean towards `high + low`, and return the gap between them.
 // Stepping from the heavier side keeps the result exact when the lighter one is wild.
-INLINE vhalf move_mean(gda_class totals, ptrdiff_t j, vhalf high, vhalf low, shares share) {
+INLINE vhalf move_mean(gda_class totals, ptrdiff_t j, vhalf high, vhalf low, weight_shares share) {
     vhalf old_high = load_half(totals.mean + j), old_low = load_half(totals.mean_low + j);
     vhalf gap = (high - old_high) + (low - old_low);
     vhalf anchor = share.added > share.old ? high : old_high;
@@ -58,7 +58,7 @@ typedef struct {
     const double *weights, *roots; // NULL if every weight is 1
     ptrdiff_t count, pivot;
     double inverse_weight, pull;
-    shares share;
+    weight_shares share;
 } class_run;
 
 // Rows are first taken relative to one of their own, so a constant column gives exact zeros.
@@ -161,7 +161,7 @@ static void absorb(const gda_matrix *x, const int32_t *picks, double *weights, p
 
 #if GDA_BITS == 64
 static void join(gda_class totals, gda_class other, gda_tile *tile) {
-    shares share = add_weight(totals, other.weight[0], other.weight[1]);
+    weight_shares share = add_weight(totals, other.weight[0], other.weight[1]);
     double reach = sqrt(share.old * other.weight[0]);
     for (ptrdiff_t j = 0; j < tile->n_columns; j += LANES) {
         vreal gap = move_mean(totals, j, load(other.mean + j), load(other.mean_low + j), share);

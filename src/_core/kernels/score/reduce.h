@@ -20,6 +20,7 @@ typedef struct {
     real *lowest, *lead; // of the classes that are put in order: the last score, and the least gap
     int32_t *winner;
     gda_lookahead *ahead;
+    const float *shares;
 } summary;
 
 #define FOR_ROWS(i, rows) for (ptrdiff_t i = 0; i < (rows).n_rows; i += LANES)
@@ -49,11 +50,12 @@ PASS void find_winners(summary rows) {
 }
 
 // Sum the odds against the winner, and leave in `gains` its probability. Scores become odds
-// relative to the best, or with `as_logs` their logarithms.
-INLINE void weigh_odds(summary rows, bool as_logs) {
+// relative to the best, or with `as_logs` their logarithms. With `shares` of the error, `shifts` is
+// left with half the sum of p (1 - p) share, which no probability moves by more than.
+INLINE void weigh_odds(summary rows, bool as_logs, const float *shares) {
     gda_lookahead ahead = *rows.ahead;
     FOR_ROWS (i, rows) {
-        vreal best = load(rows.best + i), others = {0}, ties = splat(-1);
+        vreal best = load(rows.best + i), others = {0}, ties = splat(-1), moments[2] = {0};
         real *score = rows.scores + i;
         for (ptrdiff_t k = 0; k < rows.n_scores; k++, score += rows.stride) {
             vreal log_odds = load(score) - best, odds = exponential(log_odds);
@@ -62,7 +64,11 @@ INLINE void weigh_odds(summary rows, bool as_logs) {
             // The winner's 1 is kept apart, or it would round tiny odds away.
             if (as_logs) ties += choose(log_odds < 0, splat(0), splat(1));
             others += as_logs ? choose(log_odds < 0, odds, splat(0)) : odds;
+            if (!shares) continue;
+            vreal bounded = larger(odds, splat((real)1e-10)); // no subnormal square
+            moments[0] += bounded * shares[k], moments[1] += bounded * shares[k] * bounded;
         }
+        if (shares) store(rows.shifts + i, 0.5f * (moments[0] - moments[1] / others) / others);
         store(rows.other_odds + i, others + ties);
     }
     *rows.ahead = ahead;
@@ -74,21 +80,26 @@ PASS void set_affine(summary rows, real gain) {
 
 // A probability p moves by at most p (1 - p) times the error in the scores, while that is small.
 PASS void make_probabilities(summary rows, bool stored_as_float32) {
-    weigh_odds(rows, false);
+    if (GDA_BITS == 32 && rows.shares)
+        weigh_odds(rows, false, rows.shares);
+    else
+        weigh_odds(rows, false, NULL);
     FOR_ROWS (i, rows) {
         vreal gain = 1 / (1 + load(rows.other_odds + i));
         if (stored_as_float32) // or it rounds to 1, and its logarithm contradicts GDA_LOG_PROBA
             gain = choose(gain < (real)(1 - 5e-10), smaller(gain, splat(1 - 0x1p-24f)), gain);
         store(rows.gains + i, gain);
+        if (GDA_BITS == 32) {
+            vreal sensitivity = smaller(1 - gain, splat((real)0.25));
+            if (rows.shares) sensitivity = smaller(sensitivity, load(rows.shifts + i));
+            store(rows.tolerated + i, TOLERANCE / larger(sensitivity, splat(10 * TOLERANCE)));
+        }
         store(rows.shifts + i, splat(0));
-        if (GDA_BITS == 64) continue;
-        vreal sensitivity = smaller(larger(1 - gain, splat(10 * TOLERANCE)), splat((real)0.25));
-        store(rows.tolerated + i, TOLERANCE / sensitivity);
     }
 }
 
 PASS void make_log_probabilities(summary rows) {
-    weigh_odds(rows, true);
+    weigh_odds(rows, true, NULL);
     FOR_ROWS (i, rows) {
         store(rows.gains + i, splat(1));
         store(rows.shifts + i, -log_one_plus(load(rows.other_odds + i)));
@@ -226,7 +237,8 @@ static ptrdiff_t finish(gda_batch *batch, ptrdiff_t n_scores, const double *offs
                     by_row + 5 * stride,
                     by_row + 6 * stride,
                     (int32_t *)(by_row + 7 * stride),
-                    &batch->ahead};
+                    &batch->ahead,
+                    errors->shares};
     value_columns values = {rows.scores, rows.gains, rows.shifts, stride, width, output->spacing};
     find_winners(rows);
     if (output->gains) weigh_costs(rows, *batch, output->gains);
