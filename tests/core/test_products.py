@@ -69,6 +69,13 @@ def test_integers_in_many_blocks(eager, monkeypatch):
     assert_moments(gda.Moments().update(X, y), X * 1.0, y, 1e-13)
 
 
+@pytest.mark.parametrize(("dtype", "p"), [("i2", 20), ("i2", 200), ("f8", 200), ("f8", 1030)])
+def test_labels_that_differ_only_in_their_bytes(dtype, p):
+    X, y = make_data(60_000 if p == 20 else 1500, p, 3)
+    X, labels = (300 * X).astype(dtype), np.array([0.0, 1.0, -0.0])[y]
+    assert_moments(gda.Moments("pooled", n_threads=3).update(X, labels), X * 1.0, labels, 1e-13)
+
+
 def tailed(name, n, p):
     X, y = make_data(n, p, 3, spread=2)
     spikes = np.sqrt(5 / np.random.default_rng(0).chisquare(5, (n, 1)))

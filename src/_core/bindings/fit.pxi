@@ -288,18 +288,23 @@ cdef class Sums:
         _alive = describe(block, &x)
         if x.n_columns != self.c.n_features or len(slots) != labels.n_codes:
             raise ValueError("the rows do not fit these sums")
+        codes = labels.codes
+        if len(set(slots)) < len(slots):  # as 0.0 and -0.0 are one class
+            slots, firsts, places = np.unique(slots, return_index=True, return_inverse=True)
+            codes = places.astype(np.int32)[codes]
+            frame = frame[firsts] if products == "integers" else frame
         cdef cnp.ndarray classes = self.checked_slots(slots)
         cdef c.gda_fit_job job = c.gda_fit_job(
             arithmetic=c.gda_arithmetic(target.fit, target.fit.sums, products == "blas", NULL),
             x=&x,
-            codes=<int32_t *>contiguous(labels.codes, cnp.NPY_INT32, x.n_rows),
+            codes=<int32_t *>contiguous(codes, cnp.NPY_INT32, x.n_rows),
             slots=<ptrdiff_t *>cnp.PyArray_DATA(classes),
-            n_codes=labels.n_codes,
+            n_codes=len(classes),
             weights=NULL,
             centres=NULL,
             skip_incomplete=skip_incomplete,
             sums=self.c,
-            n_threads=n_threads if len(set(slots)) == len(slots) else 1,
+            n_threads=n_threads,
         )
         cdef ptrdiff_t n_skipped
         if weights is not None:
