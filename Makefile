@@ -14,7 +14,7 @@ demo: .venv/demo
 	@mkdir -p build/demo && cd build/demo && PATH="$(CURDIR)/$(BIN):$$PATH" sh ../../examples/command.sh
 
 test: .venv/test
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=2
 
 test-long: .venv/test
 	GDA_LONG_TESTS=1 $(BIN)/pytest
