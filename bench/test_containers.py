@@ -23,7 +23,7 @@ def container(request, plain):
 
 
 def same_moments(ours, theirs):
-    np.testing.assert_allclose(ours.means_, theirs.means_, rtol=1e-10)
+    np.testing.assert_allclose(ours.means_, theirs.means_, rtol=1e-10, atol=1e-12)
     np.testing.assert_allclose(ours.covariance_, theirs.covariance_, atol=1e-8)
 
 

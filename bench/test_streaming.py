@@ -32,7 +32,7 @@ def test_chunks(race, shape, kind):
 
 def tiny_update(kind, p, K):
     X, y = dataset(Shape(K * (p + 50), p, K))
-    estimator = fit_gda(kind, X, y)
+    estimator = fit_gda(kind, X, y, shrinkage=0)
     _, first_of_each_class = np.unique(y, return_index=True)
     rows = first_of_each_class[:TINY_CHUNK]
     return partial(estimator.partial_fit, X[rows], y[rows])

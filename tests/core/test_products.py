@@ -136,6 +136,31 @@ def test_rows_that_need_float64_get_it(eager, name):
     assert_allclose(clf.predict_proba(exact), expected, rtol=0, atol=1e-8)  # 10 ε κ
 
 
+@pytest.mark.parametrize("wild", [300, 3000, 9999, 2e4])
+def test_one_wild_row_among_very_many(wild):
+    rng, y = np.random.default_rng(0), np.arange(1_000_000) % 2
+    X = rng.standard_normal((len(y), 12), np.float32) + np.float32(0.6) * y[:, None].astype("f4")
+    X[500_000], exact = wild, X[:20_000].astype(np.float64)
+    expected = gda.LDA(shrinkage=0).fit(X.astype(np.float64), y).predict_proba(exact)
+    clf = gda.LDA(shrinkage=0).fit(X, y)
+    assert_allclose(clf.predict_proba(exact), expected, rtol=0, atol=1e-5)
+    assert not clf.moments_.is_rounded or wild < 1000
+
+
+@pytest.mark.parametrize("kind", ["class", "pooled"])
+@pytest.mark.parametrize("n_odd", [2, 6])
+def test_integers_whose_first_rows_are_unlike_the_rest(kind, n_odd):
+    X, y = (
+        np.random.default_rng(0).integers(9, size=(600_000, 8), dtype="u1"),
+        np.arange(600_000) % 2,
+    )
+    X[:, :2] = 0
+    X[:n_odd, :2] = 85, 255
+    scatter = gda.Moments(kind).update(X, y).scatter.reshape(-1, 8, 8)[0]
+    variance = 85**2 * n_odd / 2 * (1 - n_odd / 600_000) * (1 + (kind == "pooled"))
+    assert_allclose(scatter[:2, :2], variance * np.outer([1, 3], [1, 3]), rtol=1e-13)
+
+
 def test_a_constant_column_and_a_gap_in_float32(eager):
     X, y = tailed("plain", 6000, 12)
     X[:, 3] = 0.1

@@ -282,7 +282,7 @@ cdef class Sums:
         """Add rows. Returns how many were skipped, or None if bad input has spoilt the sums.
 
         The `products` are "float64", "blas", "float32" or "integers". For float32, `frame` is
-        the scale of each column; for integers, the centres of each code.
+        the columns' scales and reaches; for integers, the centres of each code.
         """
         cdef c.gda_matrix x
         _alive = describe(block, &x)
@@ -295,7 +295,9 @@ cdef class Sums:
             frame = frame[firsts] if products == "integers" else frame
         cdef cnp.ndarray classes = self.checked_slots(slots)
         cdef c.gda_fit_job job = c.gda_fit_job(
-            arithmetic=c.gda_arithmetic(target.fit, target.fit.sums, products == "blas", NULL),
+            arithmetic=c.gda_arithmetic(
+                target.fit, target.fit.sums, products == "blas", NULL, NULL
+            ),
             x=&x,
             codes=<int32_t *>contiguous(codes, cnp.NPY_INT32, x.n_rows),
             slots=<ptrdiff_t *>cnp.PyArray_DATA(classes),
@@ -315,10 +317,11 @@ cdef class Sums:
             if weights is not None or skip_incomplete or self.c.kind == c.GDA_VARIANCES:
                 raise ValueError("these sums need float64")
         if products == "float32":
-            scale = np.zeros(c.gda_round_up(x.n_columns, c.GDA_ROW_PAD), np.float32)
-            scale[:x.n_columns] = frame
+            scale = np.zeros((2, c.gda_round_up(x.n_columns, c.GDA_ROW_PAD)), np.float32)
+            scale[:, :x.n_columns] = frame
             job.arithmetic.sums = target.float32_sums
             job.arithmetic.scale = <float *>cnp.PyArray_DATA(scale)
+            job.arithmetic.reach = <float *>cnp.PyArray_DATA(scale[1])
         elif products == "integers":
             job.arithmetic.sums = target.integer_sums
             job.centres = doubles(frame, job.n_codes * x.n_columns)

@@ -174,6 +174,7 @@ cdef extern from "fit/accumulate.h" nogil:
         const gda_sum_kernels *sums
         bint blas
         const float *scale
+        const float *reach
 
     ctypedef struct gda_fit_job:
         gda_arithmetic arithmetic

@@ -11,6 +11,9 @@
 // copies are small, and the rows many enough to repay merging them.
 enum { ALL_COPIES_BYTES = 8 << 20, NARROW = 192, ROWS_PER_COPY = 2048 };
 
+// A centre so far from its mean that more cancels would cost the scatter its last digits.
+enum { MOST_CANCELLED = 256 };
+
 static gda_status add_rows(const gda_fit_job *job, ptrdiff_t *n_skipped) {
     const gda_sums *sums = &job->sums;
     double cycles = (double)(10 + gda_stride(sums) + gda_matrix_size(sums) / 32);
@@ -37,9 +40,15 @@ static void recentre(const gda_fit_job *job, const gda_sums *raw, gda_product_qu
     gda_queue_flush(queue);
     queue->tile.sign = 1;
     for (const ptrdiff_t *k = job->slots; k < job->slots + job->n_codes; k++) {
+        gda_class own = gda_class_of(raw, *k);
+        const double *scatter = gda_scatter_of(raw, *k);
+        for (ptrdiff_t j = 0; j < raw->n_features; j++) { // `row` adds up what was taken off
+            double before = raw->kind == GDA_POOLED && k > job->slots ? row[j] : 0;
+            row[j] = before + own.weight[0] * own.mean_low[j] * own.mean_low[j];
+            if (row[j] > MOST_CANCELLED * scatter[j * (gda_stride(raw) + 1)]) own.mean_low[j] = NAN;
+        }
         gda_queue_for(queue, gda_scatter_of(raw, *k));
-        job->arithmetic.kernels->join(gda_class_of(&job->sums, *k), gda_class_of(raw, *k),
-                                      &queue->tile);
+        job->arithmetic.kernels->join(gda_class_of(&job->sums, *k), own, &queue->tile);
     }
     gda_queue_flush(queue);
 }

@@ -50,7 +50,8 @@ static void centre_columns(void *context, ptrdiff_t task, int thread) {
     x.rows.data += first * gda_type_size(x.rows.type), x.n_columns = tile.n_columns = end - first;
     tile.data =
         (char *)tile.data + first * tile.capacity * gda_type_size(job->arithmetic.sums->type);
-    if (job->arithmetic.scale) tile.scale = job->arithmetic.scale + first;
+    if (job->arithmetic.scale)
+        tile.scale = job->arithmetic.scale + first, tile.reach = job->arithmetic.reach + first;
     double weight[2];
     for (piece *each = plan->pieces; each < plan->pieces + plan->n_pieces; each++) {
         const int32_t *picks = plan->window.order + each->start;

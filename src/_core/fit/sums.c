@@ -33,7 +33,7 @@ gda_product_queue gda_new_queue(gda_arena *arena, gda_arithmetic arithmetic, con
     }
     queue.tile =
         gda_new_tile(arena, kernels, sums->n_features, strip, gda_clamp(most_rows, 1, depth));
-    queue.tile.scale = arithmetic.scale;
+    queue.tile.scale = arithmetic.scale, queue.tile.reach = arithmetic.reach;
     return queue;
 }
 
@@ -88,7 +88,7 @@ void gda_queue_row(gda_product_queue *queue, double *scatter, const double *row)
 gda_status gda_merge(const gda_fit_kernels *kernels, bool blas, const gda_sums *sums,
                      const gda_sums *other, const ptrdiff_t *slots, gda_scatter_rows rows) {
     ptrdiff_t most_rows = rows.count + (sums->kind == GDA_POOLED ? other->n_classes : 1);
-    gda_arithmetic arithmetic = {kernels, kernels->sums, blas, NULL};
+    gda_arithmetic arithmetic = {kernels, kernels->sums, blas, NULL, NULL};
     gda_arena arena = {0};
     gda_new_queue(&arena, arithmetic, sums, most_rows);
     if (gda_arena_open(&arena)) return GDA_NO_MEMORY;

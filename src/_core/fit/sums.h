@@ -42,12 +42,13 @@ typedef struct {
     const gda_sum_kernels *sums;
     bool blas;
     // For float32, whose squares have little range: by column, powers of two that the rows are
-    // multiplied by. The sums are then of those products.
-    const float *scale;
+    // multiplied by. The sums are then of those products. One that is beyond the `reach` of its
+    // class's mean would round too much, and makes that mean NaN.
+    const float *scale, *reach;
 } gda_arithmetic;
 
 static inline gda_arithmetic gda_in_float64(gda_arithmetic any) {
-    return (gda_arithmetic){any.kernels, any.kernels->sums, any.blas, NULL};
+    return (gda_arithmetic){any.kernels, any.kernels->sums, any.blas, NULL, NULL};
 }
 
 gda_tile gda_new_tile(gda_arena *arena, const gda_sum_kernels *kernels, ptrdiff_t n_columns,

@@ -220,9 +220,9 @@ typedef struct {
 typedef struct {
     void *data;
     ptrdiff_t n_columns, strip, capacity, count;
-    double sign;        // of what the products add to the scatter
-    const float *scale; // in float32, by column and padded: what rows are first multiplied by
-    double peak;        // of integers: the largest sum of the squares of a pair
+    double sign;                // of what the products add to the scatter
+    const float *scale, *reach; // in float32, by column and padded: see gda_arithmetic
+    double peak;                // of integers: the largest sum of the squares of a pair
     gda_lookahead ahead;
     gda_coming coming; // the products fetch all of these
     gda_coming_columns columns;

@@ -25,7 +25,7 @@ _FARTHEST = 8000
 _ROUNDING, _UNCORRELATED, _CORRELATED = 0.4 * 2.0**-24, 20, 1000
 # In a probability, with a margin; and how many deviations apart classes still contend for rows.
 _TOLERATED, _CONTENDING = 8e-6, 8
-_TAIL_ROWS = 400
+_TAIL_ROWS, _LEAST_REACH = 400, 8
 # Float32 holds the squares of differences between values this large.
 _SMALLEST = 1e-10
 
@@ -55,11 +55,15 @@ def integer_centres(
     K = len(codes.distinct)
     if n < 32 * K:  # each class adds two rows in float64
         return None
-    are_bytes = all(each.itemsize == 1 for each in columns)
-    examples = codes.examples(1 if are_bytes else min(max(64 // K, 2), 8))
-    rows = take_rows(block, examples.ravel()).reshape(K, -1, p)
-    centres: Floats = np.ascontiguousarray(np.rint(rows.mean(axis=1)))
-    return centres if are_bytes or np.abs(rows - centres[:, None]).max() < _FARTHEST else None
+    a, b, c = rows = take_rows(block, codes.examples(3).T.ravel()).reshape(3, K, p)
+    medians: Floats = np.ascontiguousarray(
+        np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
+    )
+    return (
+        medians
+        if rows.max() - rows.min() < _FARTHEST or np.abs(rows - medians).max() < _FARTHEST
+        else None
+    )
 
 
 class Float32(NamedTuple):
@@ -67,6 +71,8 @@ class Float32(NamedTuple):
 
     #: Powers of two that bring the columns near enough to 1 for float32 to hold their squares.
     scale: Floats
+    #: After scaling: a value further from its mean would round more than many rows together.
+    reach: Floats
     tails: float = 1.0
 
     @classmethod
@@ -92,15 +98,22 @@ class Float32(NamedTuple):
         gaps = take_rows(block, some)
         exponents = np.frexp(np.fmax(gaps.max(axis=0), -gaps.min(axis=0)))[1]
         scale = np.ldexp(1.0, -exponents.clip(-125, 125) * (np.abs(exponents) > 20))
-        if first.accumulate(block, codes, slots, None, False, "float32", n_threads, scale) is None:
+        unlimited = np.array([scale, np.full(p, np.inf)])
+        if (
+            first.accumulate(block, codes, slots, None, False, "float32", n_threads, unlimited)
+            is None
+        ):
             return None
         gaps = gaps * scale - first.export_means(codes.to_numpy()[some].tolist())
         # Log-odds grow with a row's distance, or with its square if each class has a matrix.
-        rounding = cls(scale, _tails(gaps, 1 if n_matrices > 1 else 0.5))
+        rounding = cls(scale, unlimited[1], _tails(gaps, 1 if n_matrices > 1 else 0.5))
         # Few rows overstate the inflation by a known factor.
         bias = (degrees - p) / degrees / (1 - p * n_matrices / n)
         risk = rounding._risks(first.inflations(1), n / n_matrices)[0] * bias
-        return rounding if risk < _TOLERATED else None
+        if not risk < _TOLERATED:
+            return None
+        squares = max(math.sqrt(n / n_matrices) / 2 * _TOLERATED / (risk + 1e-8), _LEAST_REACH**2)
+        return rounding._replace(reach=np.sqrt(first.variances([0])[0] / degrees * squares))
 
     def unscale(self, sums: ClassSums) -> None:
         for j in np.flatnonzero(self.scale != 1).tolist():

@@ -53,7 +53,7 @@ def sums_of(rows: LabelledRows, how: Summing, joins_matrices: bool, may_round: b
         with contextlib.suppress(_NeedsFloat64):
             if rounding is None:
                 return _summed(rows, how, False, "integers")
-            sums = _summed(rows, how, False, "float32", rounding.scale)
+            sums = _summed(rows, how, False, "float32", np.array(rounding[:2]))
             if rounding.spares(sums, how.n_threads):
                 rounding.unscale(sums)
                 sums.is_rounded = True

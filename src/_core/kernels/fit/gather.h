@@ -71,7 +71,7 @@ INLINE void absorb_columns(const gda_matrix *x, gda_type type, const class_run *
     ptrdiff_t count = run->count, strip = tile->strip;
     ptrdiff_t last_width = x->n_columns - j - (n_vectors - 1) * LANES;
     real *to = tile_end(tile, j);
-    vreal scale[TILE_VECTORS], pivot[TILE_VECTORS], centre[TILE_VECTORS];
+    vreal scale[TILE_VECTORS], pivot[TILE_VECTORS], centre[TILE_VECTORS], peak[TILE_VECTORS] = {0};
     vhalf totalled[TILE_VECTORS][HALVES] = {0};
     UNROLL
     for (int v = 0; v < n_vectors; v++) {
@@ -110,8 +110,13 @@ INLINE void absorb_columns(const gda_matrix *x, gda_type type, const class_run *
         for (int v = 0; v < n_vectors; v++) {
             vreal centred = load(to + r * strip + v * LANES) - centre[v];
             store(to + r * strip + v * LANES, weighted ? (real)roots[r] * centred : centred);
+            if (GDA_BITS == 32) peak[v] = larger(peak[v], magnitude(centred));
         }
     }
+    UNROLL
+    for (int v = 0; GDA_BITS == 32 && v < n_vectors; v++)
+        if (lanes_below(load((const real *)tile->reach + j + v * LANES), peak[v]))
+            totals.mean[j] = NAN;
 }
 
 INLINE void absorb_run(const gda_matrix *x, gda_type type, const class_run *run, bool weighted,
