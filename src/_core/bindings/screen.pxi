@@ -61,7 +61,7 @@ cdef class Screen:
             panels = np.concatenate([panels[:, i, :depth] for i, depth in enumerate(depths)], 1)
             self.c.class_size = panels[0].size
             self.c.heights = <const float *>self.keep(heights.reshape(K), np.float32)
-            if len(stages) != c.GDA_STAGES or [1, *stages] != sorted([1, *stages[:-1]]) + [p]:
+            if len(stages) != c.GDA_STAGES or [1, *stages, p] != sorted([1, *stages, max(stages)]):
                 raise ValueError("the stages must rise to the last feature")
             for i, end in enumerate(stages):
                 self.c.ends[i] = (min(end, p) + blank[0] + panel - 1) // panel

@@ -26,6 +26,7 @@ typedef struct {
     gda_sieve *sieve; // replaces the window
     gda_sums copy;    // indexed by code
     double *weights;
+    ptrdiff_t last_place; // in the window's order, where its own rows end
     ptrdiff_t n_skipped, shared_code;
     bool bad_weight;
 } part;
@@ -48,7 +49,7 @@ static void add_run(const schedule *plan, part *own, const gda_window *rows, ptr
         if (plan->scattered) {
             ptrdiff_t held = tile->count * job->arithmetic.sums->step_rows;
             tile->coming =
-                gda_coming_rows(&rows->x, picks, picks + gda_min(held, rows->x.n_rows - start));
+                gda_coming_rows(&rows->x, picks, picks + gda_min(held, own->last_place - start));
         }
         ptrdiff_t taken = gda_min(end - start, gda_queue_for(&own->queue, scatter)), count = taken;
         const double *weights = job->weights ? job->weights + rows->first : NULL;
@@ -133,6 +134,7 @@ static void add_range_of_rows(void *context, ptrdiff_t index, int thread) {
                                                            {first + some.count, some.count, NULL}};
         }
         gda_sort_window(job, rows);
+        own->last_place = some.count;
         for (ptrdiff_t code = 0; code < job->n_codes; code++) {
             ptrdiff_t k = slots ? slots[code] : code;
             add_run(plan, own, rows, code ? rows->ends[code - 1] : 0, rows->ends[code],
@@ -166,6 +168,7 @@ static void add_slice_of_classes(void *context, ptrdiff_t index, int thread) {
     ptrdiff_t first = rows->x.n_rows * index / plan->n_parts;
     ptrdiff_t end = rows->x.n_rows * (index + 1) / plan->n_parts, code = 0;
     while (code < job->n_codes - 1 && rows->ends[code] <= first) code++;
+    own->last_place = end;
     if (index) clear(job, &own->copy, own->shared_code = code);
     for (ptrdiff_t start = first; start < end; start = rows->ends[code++]) {
         bool is_shared = index && code == own->shared_code;
