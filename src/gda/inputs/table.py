@@ -34,6 +34,11 @@ def _count_rows(block: Block) -> int:
     return len(block[0] if isinstance(block, list) else block)
 
 
+def holds_small_integers(values: Array) -> bool:
+    """Whether its type is an integer of at most 16 bits."""
+    return values.dtype.kind in "iub" and values.itemsize <= 2
+
+
 def take_rows(block: Block, rows: Indices | slice) -> Floats:
     """Some rows of a block, as a float64 array that may be a view."""
     if isinstance(block, list):

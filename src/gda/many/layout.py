@@ -11,6 +11,7 @@ from gda.errors import BadValueError
 from gda.inputs import LabelledRows, Schema, Table, as_labels, as_table, as_weights
 from gda.inputs.classes import unify
 from gda.inputs.labels import Labels
+from gda.inputs.table import holds_small_integers
 from gda.inputs.weights import weight_column
 from gda.many.problems import as_slices, column_sets, has_slices, selected
 from gda.saving import archive
@@ -189,7 +190,7 @@ class Chunk(NamedTuple):
     def is_tame(self) -> bool:
         """Whether X is of integers so small that none can be a fill value."""
         first = self.X.table.read(0, 1) if self.X.table.n_rows else []
-        return isinstance(first, np.ndarray) and first.dtype.kind in "iub" and first.itemsize <= 2
+        return isinstance(first, np.ndarray) and holds_small_integers(first)
 
     def rows(self, b: int, start: int = 0, stop: int | None = None) -> LabelledRows:
         table = self.layout.table(self.X, b).without(self.nodata).between(start, stop)

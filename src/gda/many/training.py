@@ -43,10 +43,11 @@ def _added(
         with naming(f"model {b}", None, layout.columns_of(b)):
             totals[b] += moments
         left.remove(b)
+    is_tame = chunk.is_tame
     for start, stop in layout.cached_rows(chunk.X):
         for b in sorted(left):
             with naming(f"model {b}", range(start, stop), layout.columns_of(b)):
-                totals[b].add(chunk.rows(b, start, stop), classes, checked=chunk.is_tame)
+                totals[b].add(chunk.rows(b, start, stop), classes, checked=is_tame)
     return totals
 
 

@@ -18,7 +18,7 @@ from gda.gaussians.terms import Rows
 from gda.moments.arrays import SumsArrays
 from gda.moments.class_sums import ClassSums
 from gda.moments.peaks import ROUNDING, common_means, mean_errors
-from gda.moments.products import Float32
+from gda.moments.products import bears_float32
 
 # As shares of a peak: what rounding surely cannot leave of nothing, and the least that keeps half
 # its digits.
@@ -111,7 +111,7 @@ def _check_float32(rest: ClassSums) -> None:
     peaks, variances = totals(rest.peaks_by_slot()), rest.variances(slots)
     shares = np.divide(variances, peaks, np.ones(peaks.shape), where=peaks > 0).min(axis=1)
     as_if = totals(rest.core.weights[slots, 0]) * np.minimum(shares, 1)
-    if not (as_if.all() and Float32(np.ones(0), np.ones(0)).spares(rest, 1, as_if)):
+    if not (as_if.all() and bears_float32(rest, 1, n_rows=as_if)):
         raise ValueError(
             "subtracting these moments would leave too few digits, since an estimator summed "
             "float32 rows in float32: gather them with Moments.update, which never does"

@@ -15,6 +15,7 @@ from gda._base.typing import Floats
 from gda.gaussians import Covariances, SharedCovariance
 from gda.gaussians.cholesky import reciprocal
 from gda.inputs import Block, LabelledRows, take_rows
+from gda.inputs.table import holds_small_integers
 from gda.moments.class_sums import ClassSums
 
 # So many multiplications repay a look at the rows, if those are this long.
@@ -50,7 +51,7 @@ def integer_centres(
     n, p = len(columns[0]), len(block) if isinstance(block, list) else block.shape[1]
     if not (_suits(structure, n, p) and multiplies_integers()):
         return None
-    if not all(each.dtype.kind in "iub" and each.itemsize <= 2 for each in columns):
+    if not all(map(holds_small_integers, columns)):
         return None
     K = len(codes.distinct)
     if n < 32 * K:  # each class adds two rows in float64
@@ -73,7 +74,7 @@ class Float32(NamedTuple):
     scale: Floats
     #: After scaling: a value further from its mean would round more than many rows together.
     reach: Floats
-    tails: float = 1.0
+    tails: float
 
     @classmethod
     def if_promising(
@@ -106,52 +107,54 @@ class Float32(NamedTuple):
             return None
         gaps = gaps * scale - first.export_means(codes.to_numpy()[some].tolist())
         # Log-odds grow with a row's distance, or with its square if each class has a matrix.
-        rounding = cls(scale, unlimited[1], _tails(gaps, 1 if n_matrices > 1 else 0.5))
+        tails = _tails(gaps, 1 if n_matrices > 1 else 0.5)
         # Few rows overstate the inflation by a known factor.
         bias = (degrees - p) / degrees / (1 - p * n_matrices / n)
-        risk = rounding._risks(first.inflations(1), n / n_matrices)[0] * bias
+        risk = _risks(tails, first.inflations(1), n / n_matrices)[0] * bias
         if not risk < _TOLERATED:
             return None
         squares = max(math.sqrt(n / n_matrices) / 2 * _TOLERATED / (risk + 1e-8), _LEAST_REACH**2)
-        return rounding._replace(reach=np.sqrt(first.variances([0])[0] / degrees * squares))
+        return cls(scale, np.sqrt(first.variances([0])[0] / degrees * squares), tails)
 
     def unscale(self, sums: ClassSums) -> None:
         for j in np.flatnonzero(self.scale != 1).tolist():
             sums.core.scale_column(j, 1 / self.scale[j])
 
-    def _risks(self, inflations: Floats, n_rows: Floats | float) -> Floats:
-        """By matrix: how far the probabilities of rows like the fit's may move."""
-        total, largest, correlated = inflations.T
-        squares = _UNCORRELATED * np.square(total)
-        squares += _CORRELATED * (correlated + np.square(_CONTENDING * largest))
-        risks: Floats = _ROUNDING * self.tails * np.sqrt(squares / n_rows)
-        return risks
 
-    def spares(self, sums: ClassSums, n_threads: int, n_rows: Floats | None = None) -> bool:
-        """Whether these sums serve any model as float64's would.
+def _risks(tails: float, inflations: Floats, n_rows: Floats | float) -> Floats:
+    """By matrix: how far the probabilities of rows like the fit's may move."""
+    total, largest, correlated = inflations.T
+    squares = _UNCORRELATED * np.square(total)
+    squares += _CORRELATED * (correlated + np.square(_CONTENDING * largest))
+    risks: Floats = _ROUNDING * tails * np.sqrt(squares / n_rows)
+    return risks
 
-        By matrix, they have the rounding of a sum of `n_rows`: their own, unless given.
-        """
-        core, slots = sums.core, list(range(len(sums.labels)))
-        counts, means = core.export_weights(slots)[0], core.means[: len(slots), 0]
-        behind = sums.structure.by_covariance(counts)
-        variances = core.variances(slots) * reciprocal(behind)[:, None]
-        doubtful = (variances < _SMALLEST**2).any(axis=0)
-        sizes = np.where(
-            variances[:, doubtful] > 0, np.sqrt(variances[:, doubtful]), means[:, doubtful]
-        )
-        if np.count_nonzero((sizes != 0) & (np.abs(sizes) < _SMALLEST)):
-            return False
-        # A rare value can only be told from exact moments.
-        if (
-            len(behind) > 1
-            and _core.weakness(counts, means.copy(), variances, 0 * variances, 1.1, 1e3) is not None
-        ):
-            return False
-        inflations = core.inflations(n_threads)[: len(behind)]
-        return bool(
-            self._risks(inflations, behind if n_rows is None else n_rows).max() < _TOLERATED
-        )
+
+def bears_float32(
+    sums: ClassSums, n_threads: int, tails: float = 1, n_rows: Floats | None = None
+) -> bool:
+    """Whether these sums serve any model as float64's would.
+
+    By matrix, they have the rounding of a sum of `n_rows`: their own, unless given.
+    """
+    core, slots = sums.core, list(range(len(sums.labels)))
+    counts, means = core.export_weights(slots)[0], core.means[: len(slots), 0]
+    behind = sums.structure.by_covariance(counts)
+    variances = core.variances(slots) * reciprocal(behind)[:, None]
+    doubtful = (variances < _SMALLEST**2).any(axis=0)
+    sizes = np.where(
+        variances[:, doubtful] > 0, np.sqrt(variances[:, doubtful]), means[:, doubtful]
+    )
+    if np.count_nonzero((sizes != 0) & (np.abs(sizes) < _SMALLEST)):
+        return False
+    # A rare value can only be told from exact moments.
+    if (
+        len(behind) > 1
+        and _core.weakness(counts, means.copy(), variances, 0 * variances, 1.1, 1e3) is not None
+    ):
+        return False
+    inflations = core.inflations(n_threads)[: len(behind)]
+    return bool(_risks(tails, inflations, behind if n_rows is None else n_rows).max() < _TOLERATED)
 
 
 def _tails(gaps: Floats, power: float) -> float:

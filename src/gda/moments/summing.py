@@ -17,7 +17,7 @@ from gda.moments import scatter_rows
 from gda.moments.cell_sums import CellSums
 from gda.moments.class_sums import ClassSums
 from gda.moments.forgetting import faded_weights
-from gda.moments.products import Float32, integer_centres
+from gda.moments.products import Float32, bears_float32, integer_centres
 from gda.moments.scatter_rows import ScatterRows, suits_rows
 
 # The label codes of a block take a few megabytes.
@@ -54,7 +54,7 @@ def sums_of(rows: LabelledRows, how: Summing, joins_matrices: bool, may_round: b
             if rounding is None:
                 return _summed(rows, how, False, "integers")
             sums = _summed(rows, how, False, "float32", np.array(rounding[:2]))
-            if rounding.spares(sums, how.n_threads):
+            if bears_float32(sums, how.n_threads, rounding.tails):
                 rounding.unscale(sums)
                 sums.is_rounded = True
                 return sums
